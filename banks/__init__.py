@@ -1,0 +1,1 @@
+"""The banks that ship with the package."""

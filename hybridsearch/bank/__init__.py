@@ -1,0 +1,1 @@
+"""Placement, prior and the bank file."""

@@ -1,0 +1,59 @@
+"""What every command shares: one-line errors and checked numbers."""
+
+import argparse
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn, TypeVar
+
+from hybridsearch.errors import InputError
+
+Number = TypeVar("Number", int, float)
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser whose errors take one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}; see --help\n")
+
+
+def between(kind: type[Number], low: float, high: float) -> Callable[[str], Number]:
+    """An argument type that accepts numbers from `low` to `high`."""
+
+    @functools.wraps(kind, updated=())
+    def convert(text: str) -> Number:
+        value = kind(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not between {low:,} and {high:,}")
+        return value
+
+    return convert
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers",
+        type=between(int, 1, 1024),
+        metavar="N",
+        help="processes to use (default: the cores available)",
+    )
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="overwrite existing output")
+
+
+def execute(
+    parser: argparse.ArgumentParser,
+    run: Callable[[argparse.Namespace], None],
+    args: Sequence[str] | None,
+) -> None:
+    """Parse `args` and call `run`, turning what the user can mend into one line and an exit."""
+    options = parser.parse_args(args)
+    try:
+        run(options)
+    except (InputError, OSError) as error:
+        sys.exit(f"{parser.prog}: error: {' '.join(str(error).split())}")
+    except KeyboardInterrupt:
+        parser.exit(130, f"{parser.prog}: interrupted\n")

@@ -1,0 +1,1 @@
+"""Pairing, time slides and the ranking statistic eta0."""

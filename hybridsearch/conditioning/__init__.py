@@ -1,0 +1,1 @@
+"""Spectrum, whitening, glitch removal and drift."""

@@ -1,0 +1,1 @@
+"""Sensitivity, campaigns and published baselines."""

@@ -1,0 +1,56 @@
+"""Opening users' files with clear errors, and writing outputs whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+from hybridsearch.errors import InputError
+
+
+def open_hdf(path: Path) -> h5py.File:
+    """Open an HDF5 file to read."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file; check the path")
+    try:
+        return h5py.File(path, "r", locking=False)
+    except PermissionError:
+        raise InputError(f"{path} cannot be read; check its permissions") from None
+    except OSError as error:
+        if "truncated" in str(error):
+            raise InputError(f"{path} is truncated; copy or download it again") from None
+        raise InputError(f"{path} is not a readable HDF5 file; check the path") from None
+
+
+def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work starts, an output that cannot or must not be written."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file name for the output")
+    if path.exists():
+        if any(other.exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"{path} is also an input; give another name for the output")
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file; give another name for the output")
+        if not force:
+            raise InputError(f"{path} exists; use --force to overwrite it")
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"cannot write {path}: {error.strerror}; choose a folder that exists and is writable"
+        ) from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
+    path = path.resolve()
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Matched filter, triggers and signal-consistency tests."""

@@ -1,0 +1,1 @@
+"""Facts that several stages need: detectors, waveforms, noise curves, populations."""

@@ -1,0 +1,60 @@
+"""Where the detectors are and how they respond to a wave, in Earth-fixed coordinates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+SPEED_OF_LIGHT = 299_792_458.0  # m/s
+
+
+def _local_axes(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """Unit vectors up, east and north, shape (3, 3, ...)."""
+    sin_lat, cos_lat = np.sin(latitude), np.cos(latitude)
+    sin_lon, cos_lon = np.sin(longitude), np.cos(longitude)
+    up = [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat]
+    east = [-sin_lon, cos_lon, 0 * sin_lon]
+    north = [-sin_lat * cos_lon, -sin_lat * sin_lon, cos_lat]
+    return np.array([up, east, north])
+
+
+@dataclass(frozen=True)
+class Detector:
+    """An interferometer with level arms. Angles are in radians, azimuths east of north."""
+
+    location: tuple[float, float, float]  # m
+    latitude: float
+    longitude: float
+    arm_azimuths: tuple[float, float]
+
+    def response(
+        self, declination: np.ndarray, longitude: np.ndarray, polarization: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """F+, Fx and the delay (s) after the Earth's centre, for sources above `longitude`.
+
+        A source's longitude is its right ascension less the Greenwich sidereal time.
+        """
+        _, site_east, site_north = _local_axes(np.array(self.latitude), np.array(self.longitude))
+        source, east, north = _local_axes(declination, longitude)
+        x = np.sin(polarization) * north - np.cos(polarization) * east
+        y = np.cos(polarization) * north + np.sin(polarization) * east
+        arms = [np.sin(az) * site_east + np.cos(az) * site_north for az in self.arm_azimuths]
+        first, second = ((arm @ x + 1j * (arm @ y)) ** 2 for arm in arms)
+        pattern = (first - second) / 2
+        return pattern.real, pattern.imag, -(np.array(self.location) @ source) / SPEED_OF_LIGHT
+
+
+# LAL's survey values.
+DETECTORS = {
+    "H1": Detector(
+        (-2161414.926, -3834695.179, 4600350.227),
+        0.81079526383,
+        -2.08405676917,
+        (5.65487718582, 4.08408069611),
+    ),
+    "L1": Detector(
+        (-74276.045, -5496283.720, 3224257.017),
+        0.53342313506,
+        -1.58430937078,
+        (4.40317773819, 2.83238148689),
+    ),
+}

@@ -1,0 +1,75 @@
+"""Noise power spectral densities, by name from LAL or from a user's file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.files import open_hdf
+from hybridsearch.tables import read_numbers
+
+O3_CURVE = "aLIGOaLIGOO3LowT1800545"
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseCurve:
+    """A one-sided PSD (1/Hz) at ascending frequencies (Hz), linear in between."""
+
+    name: str
+    frequencies: np.ndarray
+    psd: np.ndarray
+
+    def __call__(self, frequencies: np.ndarray) -> np.ndarray:
+        """The PSD, infinite outside the range where it is known."""
+        return np.interp(frequencies, self.frequencies, self.psd, left=np.inf, right=np.inf)
+
+
+def noise_curve(source: str | Path) -> NoiseCurve:
+    """A curve that LAL names, a PyCBC HDF5 frequency series, or two columns of text.
+
+    A file may hold a PSD or an amplitude spectral density: their sizes tell them apart.
+    """
+    path = Path(source)
+    frequencies, values = _from_file(path) if path.is_file() else _from_lal(str(source))
+    known = np.isfinite(values) & (values > 0)
+    if known.sum() < 2 or not np.all(np.diff(frequencies) > 0):
+        raise InputError(f"{source} is not a PSD; give positive values at ascending frequencies")
+    values = values[known]
+    if not 1e-54 < values.min() < 1e-18:
+        raise InputError(
+            f"{source} has its minimum at {values.min():.2g}; "
+            "give a PSD in 1/Hz (near 1e-47) or an ASD (near 1e-24)"
+        )
+    return NoiseCurve(path.name, frequencies[known], values**2 if values.min() > 1e-32 else values)
+
+
+def _from_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    if not h5py.is_hdf5(path):
+        table = read_numbers(path, "frequency and PSD", columns=(2,))
+        return table[:, 0], table[:, 1]
+    with open_hdf(path) as file:
+        if "data" not in file or "delta_f" not in file["data"].attrs:
+            raise InputError(f"{path} is not a PSD; it needs a dataset 'data' with a 'delta_f'")
+        return np.arange(len(file["data"])) * file["data"].attrs["delta_f"], file["data"][:]
+
+
+def _from_lal(name: str) -> tuple[np.ndarray, np.ndarray]:
+    import lal
+    import lalsimulation
+
+    delta_f, f_lower = 1 / 8, 5.0
+    series = lal.CreateREAL8FrequencySeries("", 0, 0, delta_f, lal.DimensionlessUnit, 16385)
+    try:
+        if hasattr(lalsimulation, f"SimNoisePSD{name}Ptr"):
+            lalsimulation.SimNoisePSD(
+                series, f_lower, getattr(lalsimulation, f"SimNoisePSD{name}Ptr")
+            )
+        else:
+            getattr(lalsimulation, f"SimNoisePSD{name}")(series, f_lower)
+    except (AttributeError, TypeError):
+        raise InputError(
+            f"{name} is neither a file nor one of LAL's noise curves; try {O3_CURVE}"
+        ) from None
+    return np.arange(series.data.length) * delta_f, np.array(series.data.data)

@@ -1,0 +1,1 @@
+"""False-alarm rates and the events file."""

@@ -1,0 +1,1 @@
+"""Noise, injections and the challenge's datasets."""

@@ -1,0 +1,1 @@
+"""Files in, stretches of good data out."""

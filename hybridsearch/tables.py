@@ -1,0 +1,39 @@
+"""Columns of numbers in text files, as people type and export them."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from hybridsearch.errors import InputError
+
+
+def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarray:
+    """The rows of a table, shape (rows, columns), past any comments, headers and blank lines.
+
+    Fields are separated by white space, commas or semicolons. `meaning` describes a row to the
+    user, and `columns` lists the widths allowed.
+    """
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    rows: list[list[float]] = []
+    for number, line in enumerate(lines, start=1):
+        fields = re.findall(r"""[^\s,;"']+""", re.split("[#%]", line)[0])
+        if not fields or (not rows and not re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", fields[0])):
+            continue
+        try:
+            row = [float(field) for field in fields]
+        except ValueError:
+            row = []
+        if len(row) not in ([len(rows[0])] if rows else columns):
+            raise InputError(
+                f"{path}, line {number}: cannot read {line.strip()[:60]!r}; "
+                f"give {meaning} on every line, with decimal points"
+            )
+        rows.append(row)
+    if not rows:
+        raise InputError(f"{path} holds no numbers; give {meaning} on every line")
+    return np.array(rows)

@@ -1,0 +1,1 @@
+"""The ranking models that ship with the package."""
