@@ -10,7 +10,7 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.files import open_hdf
-from hybridsearch.physics.signals import TAPERS, Merger
+from hybridsearch.physics.mergers import TAPERS, Merger
 
 _LIMITS = {
     "tc": (0, 2**31 - 1),

@@ -1,7 +1,6 @@
 """Tables of simulated mergers, and strain with them added."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any, overload
 import h5py
 import numpy as np
 
+from hybridsearch.physics.mergers import Merger
 from hybridsearch.physics.noise_curves import NoiseCurve
-from hybridsearch.physics.signals import Merger, detector_spectra, detector_strain, extent
+from hybridsearch.physics.signals import add_signal, extent, signal_power
 from hybridsearch.simulation.injection_file import read_parameters
 from hybridsearch.strain.series import Series
 
@@ -100,22 +100,10 @@ class InjectedSeries(Series):
     def add_signals(self, samples: np.ndarray, first: int) -> None:
         """Turn background samples that begin at index `first` into this series', in place."""
         start = self.start + first / self.rate
-        whole, fraction = divmod(self.start, 1)
-        origin = int(whole) * self.rate + first
-        nearby = self.injections.overlapping(start, start + len(samples) / self.rate)
-        for merger in nearby.mergers():
-            index, strain = _cached_strain(merger, self.rate, fraction)
-            signal = strain[self.detector][max(origin - index, 0) :]
-            target = samples[max(index - origin, 0) :][: len(signal)]
-            target += signal[: len(target)]
-
-
-@functools.lru_cache(maxsize=1024)  # about 70 MB of the challenge's signals
-def _cached_strain(merger: Merger, rate: int, fraction: float) -> tuple[int, dict[str, np.ndarray]]:
-    """`detector_strain` on the grid `fraction + n / rate`, kept for the next detector or piece."""
-    second = int(merger.tc)  # times are exact only when counted from nearby
-    index, strain = detector_strain(merger, rate, second + fraction)
-    return index + second * rate, strain
+        for merger in self.injections.overlapping(
+            start, start + len(samples) / self.rate
+        ).mergers():
+            add_signal(samples, merger, self.detector, self.rate, self.start, first)
 
 
 def optimal_snr(
@@ -125,10 +113,8 @@ def optimal_snr(
     edges = np.geomspace(f_lower, 1024, 129)
     fine = np.geomspace(edges[:-1], edges[1:], 33)
     frequencies = np.sqrt(edges[:-1] * edges[1:])
-    weights = {name: 4 * np.trapezoid(1 / c(fine), fine, axis=0) for name, c in curves.items()}
-    snrs = {name: np.empty(len(injections)) for name in curves}
-    for row, merger in enumerate(injections.mergers()):
-        spectra = detector_spectra(merger, frequencies)
-        for name in curves:
-            snrs[name][row] = np.sqrt(np.abs(spectra[name]) ** 2 @ weights[name])
-    return snrs
+    weights = np.array([4 * np.trapezoid(1 / c(fine), fine, axis=0) for c in curves.values()])
+    squares = np.empty((len(injections), len(curves)))
+    for row, merger in zip(squares, injections.mergers(), strict=True):
+        row[:] = (signal_power(merger, list(curves), frequencies) * weights).sum(axis=1)
+    return dict(zip(curves, np.sqrt(squares.T), strict=True))
