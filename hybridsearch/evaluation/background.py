@@ -1,0 +1,67 @@
+"""How often noise alone exceeds a threshold on the ranking statistic."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_ROUNDING = 1e-3  # events; a rate times a livetime is a whole number only to rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Thresholds, and the number of noise events strictly above each. It is never empty."""
+
+    stat: np.ndarray  # ascending, shape (n,)
+    louder: np.ndarray  # descending, shape (n,)
+    livetime: float  # s
+
+    @classmethod
+    def of_events(cls, stat: np.ndarray, livetime: float) -> "Background":
+        """From every noise event of `livetime` seconds, in any order."""
+        return cls(np.sort(stat), np.arange(len(stat))[::-1], livetime)
+
+    @classmethod
+    def of_rates(cls, stat: np.ndarray, far: np.ndarray, livetime: float) -> "Background":
+        """From the rate (Hz) at or above each of some noise events' ascending statistics."""
+        return cls(stat, np.maximum(far * livetime - 1, 0), livetime)
+
+    @classmethod
+    def combine(cls, parts: Sequence["Background"]) -> "Background":
+        """The background of separate stretches of data: counts and livetimes add."""
+        if len(parts) == 1:
+            return parts[0]
+        stat = np.unique(np.concatenate([part.stat for part in parts]))
+        louder = np.sum([part._count_above(stat) for part in parts], axis=0)
+        return cls(stat, louder, sum(part.livetime for part in parts))
+
+    @property
+    def far(self) -> np.ndarray:
+        """The false-alarm rate (Hz) at each threshold."""
+        return self.louder / self.livetime
+
+    def resolves(self, far: ArrayLike) -> np.ndarray:
+        """Whether the livetime is long enough to expect one event at these rates (Hz)."""
+        return np.asarray(far) * self.livetime + _ROUNDING >= 1
+
+    def threshold(self, far: ArrayLike) -> np.ndarray:
+        """The lowest statistic that noise exceeds at most at these rates (Hz).
+
+        Rates beyond either end of the curve get the statistic at that end.
+        """
+        return self._exceeded_by(np.asarray(far) * self.livetime)
+
+    def threshold_range(self, far: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """`threshold` one standard error lower and higher, for independent noise events."""
+        count = np.floor(np.asarray(far) * self.livetime + _ROUNDING)
+        scatter = np.round(np.sqrt(np.maximum(count, 1)))
+        return self._exceeded_by(count + scatter), self._exceeded_by(count - scatter)
+
+    def _exceeded_by(self, count: np.ndarray) -> np.ndarray:
+        allowed = np.searchsorted(self.louder[::-1], count + _ROUNDING, "right")
+        return self.stat[-np.maximum(allowed, 1)]
+
+    def _count_above(self, stat: np.ndarray) -> np.ndarray:
+        """Exact where every event is listed, and an upper bound where the curve is thinned."""
+        return np.r_[self.louder[0] + 1, self.louder][np.searchsorted(self.stat, stat, "right")]

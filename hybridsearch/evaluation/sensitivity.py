@@ -1,0 +1,65 @@
+"""Sensitive distance against false-alarm rate, from injections that each stand for a volume."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hybridsearch.evaluation.background import Background
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Sensitivity at some false-alarm rates. Each column has shape (rates,)."""
+
+    far: np.ndarray  # Hz
+    threshold: np.ndarray  # an injection is found strictly above this statistic
+    found: np.ndarray  # injections
+    distance: np.ndarray  # Mpc
+    sampling_error: np.ndarray  # Mpc, from the finite number of injections
+    threshold_error: np.ndarray  # Mpc, from the finite background
+
+    @property
+    def error(self) -> np.ndarray:
+        """The standard error of `distance`, in Mpc."""
+        return np.hypot(self.sampling_error, self.threshold_error)
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """A search's sensitivity curve: the summed volume of the injections above each threshold.
+
+    The injections are independent draws, from the population or from any other distribution if
+    their volumes carry the importance weights. List every draw, whether searched or not.
+    """
+
+    stat: np.ndarray  # each injection's loudest statistic; -inf if it has none
+    volume: np.ndarray  # Mpc³ that each adds when found
+    background: Background
+
+    def at(self, far: ArrayLike) -> Estimate:
+        """The curve at false-alarm rates in Hz. Check them with `background.resolves`."""
+        far = np.atleast_1d(np.asarray(far, float))
+        threshold = self.background.threshold(far)
+        volume = self.sum_above(self.volume, threshold)
+        variance = self.sum_above(self.volume**2, threshold) - volume**2 / len(self.stat)
+        scatter = np.sqrt(np.maximum(variance, 0))
+        most, least = (self.sum_above(self.volume, t) for t in self.background.threshold_range(far))
+        return Estimate(
+            far,
+            threshold,
+            found=self.sum_above(np.ones(len(self.stat), int), threshold),
+            distance=radius(volume),
+            sampling_error=(radius(volume + scatter) - radius(volume - scatter)) / 2,
+            threshold_error=(radius(most) - radius(least)) / 2,
+        )
+
+    def sum_above(self, values: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+        """The sum of one value per injection, over the injections found at each threshold."""
+        order = np.argsort(self.stat)
+        sums = np.r_[np.cumsum(values[order][::-1])[::-1], 0]
+        return sums[np.searchsorted(self.stat[order], threshold, "right")]
+
+
+def radius(volume: np.ndarray) -> np.ndarray:
+    return np.cbrt(volume / (4 * np.pi / 3))
