@@ -1,0 +1,123 @@
+"""Score any search's events as the MLGWSC-1 challenge does, and compare with its entries."""
+
+import argparse
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from hybridsearch.cli.command import Parser, add_force, between, execute
+
+_PLOTS = ("sensitivity", "found-missed")
+
+
+def parser() -> Parser:
+    top = Parser(prog="hybrid-evaluate", description=__doc__)
+    for flag, count, text in (
+        ("--injection-file", None, "the injections in the foreground"),
+        ("--foreground-events", "+", "what the search found in the foreground"),
+        ("--foreground-files", "+", "the foreground strain; only its segments' times are read"),
+        ("--output-file", None, "the HDF5 file to write"),
+    ):
+        top.add_argument(flag, type=Path, nargs=count, required=True, metavar="FILE", help=text)
+    top.add_argument(
+        "--background-events",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="what the search found in the background; optional with another --far-from",
+    )
+    top.add_argument(
+        "--far-from",
+        choices=("background", "slides", "foreground"),
+        default="background",
+        help="the false alarms: background events (the default), hybrid-search's time slides, "
+        "or foreground events that find no injection",
+    )
+    top.add_argument(
+        "--dataset",
+        type=int,
+        choices=(1, 2, 3, 4),
+        help="compare with the entries published for this dataset, and draw "
+        "OUTPUT-sensitivity.png and OUTPUT-found-missed.png",
+    )
+    top.add_argument("--name", default="This search", help="of the search, in the table and plot")
+    top.add_argument(
+        "--run-time",
+        type=between(float, 0, 10**10),
+        metavar="SECONDS",
+        help="what searching the foreground took; it is shown scaled to a month",
+    )
+    top.add_argument(
+        "--max-var",
+        type=between(float, 0, 1000),
+        default=1.0,
+        metavar="SECONDS",
+        help="the widest window accepted in the events (default: %(default)s)",
+    )
+    top.add_argument("--verbose", action="store_true", help="report what is read and counted")
+    add_force(top)
+    return top
+
+
+def _run(args: argparse.Namespace) -> None:
+    from hybridsearch.evaluation.comparability import why_not_comparable
+    from hybridsearch.evaluation.published import MONTH
+    from hybridsearch.evaluation.score import score, write_score
+    from hybridsearch.evaluation.submission import read_submission
+    from hybridsearch.files import atomic
+    from hybridsearch.report.sensitivity import Comparison
+
+    logging.basicConfig(format="hybrid-evaluate: %(message)s")
+    logging.getLogger("hybridsearch").setLevel(logging.INFO if args.verbose else logging.WARNING)
+    output, *plots = _checked_outputs(args)
+    entry = read_submission(
+        args.injection_file,
+        args.foreground_events,
+        args.foreground_files,
+        args.background_events,
+        args.far_from,
+        args.max_var,
+    )
+    sensitivity = score(entry.events, entry.injections, entry.background)
+    comparison = Comparison(
+        sensitivity,
+        args.dataset,
+        args.name,
+        seconds=None if args.run_time is None else args.run_time * MONTH / entry.duration,
+        not_comparable=args.dataset
+        and why_not_comparable(args.dataset, entry.injections, args.foreground_files),
+    )
+
+    with ExitStack() as outputs:  # all appear, or none
+        scratch = outputs.enter_context(atomic(output))
+        write_score(scratch, entry.events, entry.injections["tc"], entry.duration, sensitivity)
+        if plots:
+            from hybridsearch.report.found_missed import plot_found_missed
+
+            figures = comparison.plot(), plot_found_missed(entry.injections, sensitivity)
+            for figure, path in zip(figures, plots, strict=True):
+                figure.savefig(outputs.enter_context(atomic(path)))
+    print(comparison.table())
+    print("\nWrote", ", ".join(map(str, [output, *plots])))
+
+
+def _checked_outputs(args: argparse.Namespace) -> list[Path]:
+    """The HDF5 file, then the plots if there are to be any."""
+    from hybridsearch.files import check_output
+    from hybridsearch.strain.hdf import refuse_strain
+
+    events = [*args.foreground_events, *args.background_events]
+    inputs = [args.injection_file, *args.foreground_files, *events]
+    output = args.output_file
+    refuse_strain(output)
+    check_output(output, args.force, inputs)
+    plots = [output.with_name(f"{output.stem}-{name}.png") for name in _PLOTS if args.dataset]
+    for plot in plots:
+        check_output(plot, args.force, inputs)
+    return [output, *plots]
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), _run, args)
