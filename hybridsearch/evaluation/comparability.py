@@ -5,13 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
+from hybridsearch.files import open_hdf
 from hybridsearch.physics.populations import POPULATIONS
 from hybridsearch.simulation.injections import Injections
+from hybridsearch.strain.hdf import split_source
 
 
 def why_not_comparable(dataset: int, injections: Injections, strain: Sequence[Path]) -> str | None:
     """How the injections or the strain files show that they are not the challenge's dataset."""
-    return _other_population(dataset, injections)
+    reasons = [_other_population(dataset, injections), *(_other_noise(dataset, s) for s in strain)]
+    return next(filter(None, reasons), None)
+
+
+def _other_noise(dataset: int, source: Path) -> str | None:
+    """Judged by what the generator noted in the file, which may be nothing."""
+    with open_hdf(split_source(source)[1]) as file:
+        number, psds = (str(file.attrs.get(name, "")) for name in ("dataset", "psds"))
+    if number.isdigit() and int(number) != dataset:
+        return f"{source.name} holds dataset {number}"
+    if "not the challenge's" in psds:
+        return f"{source.name} was made with {psds}"
+    return None
 
 
 def _other_population(dataset: int, injections: Injections) -> str | None:

@@ -14,9 +14,8 @@ from hybridsearch.evaluation.background import Background
 from hybridsearch.evaluation.coverage import Coverage
 from hybridsearch.evaluation.matching import Events, match
 from hybridsearch.evaluation.readers import read_events, read_injections, read_slides
+from hybridsearch.simulation.datasets import MARGIN
 from hybridsearch.simulation.injections import Injections
-
-MARGIN = 30.0  # s; injections nearer than this to the end of a segment do not count
 
 log = logging.getLogger(__name__)
 

@@ -65,6 +65,7 @@ def _groups(sensitivity: Sensitivity) -> list[tuple[str, str, np.ndarray]]:
     level = np.sum(
         sensitivity.stat > background.threshold(np.array(rates) / MONTH)[:, None], axis=0
     )
-    labels = ["Missed", *(f"Found at {rate:,.0f} a month" for rate in rates)]
+    also = (f"Also found at {rate:,.0f} a month" for rate in rates[:-1])
+    labels = ["Missed", *also, f"Found at {rates[-1]:,.0f} a month"]
     colours = [_MISSED, *_FOUND[-len(rates) :]]
     return [(labels[i], colours[i], level == i) for i in range(len(labels))]

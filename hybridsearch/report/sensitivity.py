@@ -51,7 +51,7 @@ class Comparison:
         figure = Figure(figsize=(9, 5), dpi=120, layout="constrained")
         axes = figure.subplots()
         background = self.sensitivity.background
-        lowest = MONTH / background.livetime
+        lowest = max(MONTH / background.livetime, 0.1)
         highest = max(background.far[0] * MONTH, 2 * lowest)
         rates = np.geomspace(lowest, min(highest, max(1e4, 100 * lowest)), 400)
         ours = self.sensitivity.at(rates / MONTH)

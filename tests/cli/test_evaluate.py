@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
+from hybridsearch.cli import simulate
 from hybridsearch.cli.evaluate import main
 
 GPS = 1_238_205_077
@@ -131,6 +132,22 @@ def test_events_outside_the_strain_get_a_warning(caplog):
     write("bg.hdf", BACKGROUND, time=BACKGROUND["time"] + [0, 0, 0, 5000])
     evaluate()
     assert "1 of 4 background events lie outside" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("made", "claimed", "words"),
+    [(1, 1, "PyCBC"), (2, 2, "not the challenge's PSDs"), (3, 4, "holds dataset 3")],
+)
+def test_simulated_files_are_compared_only_as_what_they_are(made, claimed, words, capsys):
+    simulate.main(f"-d {made} --duration 100 --workers 1 -f strain.hdf -i inj.hdf --force".split())
+    with h5py.File("inj.hdf") as file:
+        time = file["tc"][0] + np.array([0, 5])
+    write("fg.hdf", {"time": time, "stat": [9, 5], "var": [0.2, 0.2]})
+    capsys.readouterr()
+    evaluate(f"--dataset {claimed} --far-from foreground", "")
+    printed = " ".join(capsys.readouterr().out.split())
+    assert words in printed
+    assert ("PyCBC" in printed) != ("Not comparable" in printed)
 
 
 def test_the_fewest_columns_can_be_plotted_but_not_compared(capsys):
