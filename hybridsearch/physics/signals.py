@@ -99,7 +99,8 @@ def _frequency_bands(merger: Merger, rate: int) -> list[_Band]:
     ringdown = 300 * (merger.mass1 + merger.mass2) * lal.MTSUN_SI
     onset, width = _onset(merger, highest_m)
 
-    layouts, low = [], onset
+    layouts: list[tuple[int, int, np.ndarray, np.ndarray, np.ndarray]] = []
+    low = onset
     while low < rate / 2:
         chirp = _chirp_time(merger.mass1, merger.mass2, 2 * low / highest_m)
         last = chirp < _SHORTEST + 2 * ringdown or low * _BAND_RATIO * (1 + _FADE) > rate / 2
