@@ -44,6 +44,13 @@ def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
         ) from None
 
 
+def check_plot(path: Path, force: bool) -> None:
+    """As `check_output`, for a figure."""
+    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{path} is not a name for a plot; end it in .png, .pdf or .svg")
+    check_output(path, force)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""

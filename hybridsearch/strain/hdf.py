@@ -59,6 +59,14 @@ def open_strain(source: str | Path) -> list[Series]:
     return wanted
 
 
+def refuse_strain(output: Path) -> None:
+    """Refuse an output path that holds strain, as happens when the output is left off."""
+    if output.is_file() and holds_strain(output):
+        raise InputError(
+            f"{output} looks like strain, which is never overwritten; give another name for the output"
+        )
+
+
 def holds_strain(path: Path) -> bool:
     """Whether a file is strain, or may be: a frame, or HDF5 too damaged to tell."""
     with path.open("rb") as file:
