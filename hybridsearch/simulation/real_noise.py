@@ -11,7 +11,6 @@ import numpy as np
 from hybridsearch.errors import InputError
 from hybridsearch.simulation.noise import RATE
 from hybridsearch.simulation.segments import Segment, whole_seconds
-from hybridsearch.strain.hdf import open_strain
 from hybridsearch.strain.series import Series, join
 
 DYN_RANGE_FAC = 5.9029581035870565e20  # PyCBC's; the challenge's noise is stored times this
@@ -75,6 +74,8 @@ def stretches(
     sources: Sequence[str | Path], allowed: Sequence[Segment] | None = None
 ) -> Iterator[Stretch]:
     """In time order, where the files hold both detectors, within `allowed` if that is given."""
+    from hybridsearch.strain.hdf import open_strain  # brings Numba, which slows a worker's start
+
     found = [series for source in sources for series in open_strain(source)]
     joined = [join([s for s in found if s.detector == detector]) for detector in ("H1", "L1")]
     if not all(joined):
