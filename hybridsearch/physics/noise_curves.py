@@ -11,6 +11,15 @@ from hybridsearch.files import open_hdf
 from hybridsearch.tables import read_numbers
 
 O3_CURVE = "aLIGOaLIGOO3LowT1800545"
+TYPICAL_O3 = "O3"
+
+# Hz: ASD. The harmonic mean of MLGWSC-1's 40 O3a spectra, without lines, extended to 10 Hz.
+# The detectors were noisier below 25 Hz than LAL's O3 curve, which was a forecast.
+_TYPICAL_O3_ASD = {
+    **{10: 5e-20, 15: 1.7e-21, 18: 3.5e-22, 20: 1.3e-22, 22: 6.9e-23, 25: 3.9e-23, 30: 2.3e-23},
+    **{35: 1.6e-23, 40: 1.2e-23, 50: 9.2e-24, 70: 6.2e-24, 100: 5.3e-24, 150: 4.9e-24},
+    **{200: 4.8e-24, 300: 5e-24, 450: 5.5e-24, 700: 6.9e-24, 1024: 7.7e-24},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +36,14 @@ class NoiseCurve:
 
 
 def noise_curve(source: str | Path) -> NoiseCurve:
-    """A curve that LAL names, a PyCBC HDF5 frequency series, or two columns of text.
+    """`O3`, a curve that LAL names, a PyCBC HDF5 frequency series, or two columns of text.
 
     A file may hold a PSD or an amplitude spectral density: their sizes tell them apart.
     """
+    if source == TYPICAL_O3:
+        grid = np.geomspace(10, 1024, 1000)
+        log_asd = np.interp(np.log(grid), *np.log(list(_TYPICAL_O3_ASD.items())).T)
+        return NoiseCurve(TYPICAL_O3, grid, np.exp(2 * log_asd))
     path = Path(source)
     frequencies, values = _from_file(path) if path.is_file() else _from_lal(str(source))
     known = np.isfinite(values) & (values > 0)
@@ -59,7 +72,7 @@ def _from_lal(name: str) -> tuple[np.ndarray, np.ndarray]:
     import lal
     import lalsimulation
 
-    delta_f, f_lower = 1 / 8, 5.0
+    delta_f, f_lower = 1 / 8, 9.0  # Hz; LAL's tabulated curves are not valid below this
     series = lal.CreateREAL8FrequencySeries("", 0, 0, delta_f, lal.DimensionlessUnit, 16385)
     try:
         if hasattr(lalsimulation, f"SimNoisePSD{name}Ptr"):

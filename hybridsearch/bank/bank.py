@@ -1,0 +1,91 @@
+"""The bank and its file, whose layout `docs/formats.md` gives."""
+
+import json
+from dataclasses import asdict, dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Self
+
+import h5py
+import numpy as np
+
+from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.settings import BankSettings
+from hybridsearch.errors import InputError
+from hybridsearch.files import atomic, open_hdf
+from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
+
+FORMAT_VERSION = 1
+DEFAULT_BANK = "bbh"
+_GROUP = "hybridsearch"
+_ARRAYS = ("amplitude", "phase", "merger_time", "prior", "neighbours")
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """Templates, with everything that a search needs to know of them."""
+
+    settings: BankSettings
+    metric: Metric  # the frequency nodes, and the noise that the bank was placed for
+    binaries: np.ndarray  # (templates, 4): mass1, mass2, spin1z, spin2z
+    amplitude: np.ndarray  # (templates, nodes), 1/Hz, face-on at 1 Mpc
+    phase: np.ndarray  # (templates, nodes), rad
+    merger_time: np.ndarray  # (templates,), s after the time that the phase refers to
+    prior: np.ndarray  # (templates,), shares of the detections expected
+    neighbours: np.ndarray  # (coarse, n): a coarse template, then those tried around it
+
+    def __len__(self) -> int:
+        return len(self.binaries)
+
+    @property
+    def delay(self) -> np.ndarray:
+        """When each template passes each node, in s; shape (templates, nodes)."""
+        return -np.gradient(self.phase, self.metric.frequencies, axis=1) / (2 * np.pi)
+
+    @property
+    def duration(self) -> np.ndarray:
+        """Seconds from the start frequency to merger."""
+        return self.merger_time - self.delay[:, 0]
+
+    def write(self, path: Path) -> None:
+        columns = dict(zip(PARAMETERS, self.binaries.T, strict=True))
+        columns["f_lower"] = np.full(len(self), self.settings.f_lower, float)
+        columns["approximant"] = np.full(len(self), APPROXIMANT.encode())
+        with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+            file.update(columns)
+            file.attrs["parameters"] = list(columns)
+            group = file.create_group(_GROUP)
+            group.attrs["format_version"] = FORMAT_VERSION
+            group.attrs["settings"] = json.dumps(asdict(self.settings))
+            for name, array in (
+                asdict(self.metric) | {n: getattr(self, n) for n in _ARRAYS}
+            ).items():
+                group.create_dataset(name, data=array, compression="gzip", shuffle=True)
+
+    @classmethod
+    def read(cls, source: str | Path = DEFAULT_BANK) -> Self:
+        """A bank from a file, or a shipped one by name."""
+        path = bank_path(source)
+        with open_hdf(path) as file:
+            group = file.get(_GROUP)
+            if group is None:
+                raise InputError(
+                    f"{path} is not a hybridsearch bank; make one with hybrid-bank build"
+                )
+            try:
+                if group.attrs["format_version"] > FORMAT_VERSION:
+                    raise InputError(f"{path} has a newer format; upgrade hybridsearch")
+                return cls(
+                    BankSettings(**json.loads(group.attrs["settings"])),
+                    Metric(group["frequencies"][:], group["weights"][:]),
+                    np.column_stack([file[name] for name in PARAMETERS]),
+                    *(group[name][:] for name in _ARRAYS),
+                )
+            except (KeyError, OSError):
+                raise InputError(f"{path} is damaged; copy or build it again") from None
+
+
+def bank_path(source: str | Path) -> Path:
+    """The file of a bank given by path or by a shipped name."""
+    shipped = Path(str(resources.files("hybridsearch.banks"))) / f"{source}.hdf"
+    return shipped if shipped.is_file() and not Path(source).is_file() else Path(source).resolve()

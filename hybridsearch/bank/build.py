@@ -1,0 +1,36 @@
+"""From settings to a finished bank."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.hierarchy import choose_coarse
+from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.placement import place
+from hybridsearch.bank.prior import template_prior
+from hybridsearch.bank.regions import regions
+from hybridsearch.bank.settings import BankSettings
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.waveforms import chirp_mass
+
+
+def build_bank(settings: BankSettings) -> Bank:
+    """Place, weigh and organise the templates, lightest first."""
+    curve = noise_curve(settings.psd)
+    metric = Metric.from_curve(curve, settings.f_lower)
+    rng = np.random.default_rng(settings.seed)
+    binaries = place(regions(settings), metric, settings.min_match, rng)
+    binaries = binaries[np.argsort(chirp_mass(binaries[:, 0], binaries[:, 1]))]
+    prior = template_prior(binaries, regions(settings), metric, rng)
+    amplitude, phase, merger_time = metric.waveforms(binaries)
+    return Bank(
+        replace(settings, psd=curve.name),
+        metric,
+        binaries,
+        amplitude.astype(np.float32),
+        phase.astype(np.float32),
+        merger_time,
+        prior,
+        choose_coarse(metric.vectors(amplitude, phase), prior, metric).astype(np.int32),
+    )

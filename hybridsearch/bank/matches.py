@@ -1,0 +1,90 @@
+"""Matches between waveforms, as products of unit vectors on a sparse frequency grid.
+
+Each waveform is first shifted in time so that its phase has no weighted trend with frequency.
+Similar waveforms then match best at nearly zero lag, and their phase difference varies slowly
+enough to be integrated on the grid.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.physics.noise_curves import NoiseCurve
+from hybridsearch.physics.waveforms import amplitude_and_phase
+
+_NODES = 160  # 2.5% apart from 20 Hz: resolves the sharpest ringdown
+_F_UPPER = 1024.0  # Hz
+_LAGS = np.arange(-16, 17) / 4096  # s
+_SHORTLIST = 8  # templates, best at zero lag, whose lag is then searched
+
+
+def node_weights(nodes: np.ndarray, frequencies: np.ndarray, inverse_psd: np.ndarray) -> np.ndarray:
+    """Weights w such that sum(w y(nodes)) is 4 int y / S df, for y linear between the nodes."""
+    place = np.interp(frequencies, nodes, np.arange(len(nodes)))
+    below = np.minimum(place.astype(int), len(nodes) - 2)
+    inside = (frequencies >= nodes[0]) & (frequencies <= nodes[-1])
+    mass = 4 * (frequencies[1] - frequencies[0]) * inverse_psd * inside
+    upper = mass * (place - below)
+    return np.bincount(below, mass - upper, len(nodes)) + np.bincount(below + 1, upper, len(nodes))
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """The noise-weighted inner product."""
+
+    frequencies: np.ndarray  # Hz
+    weights: np.ndarray  # 4 df / S
+
+    @classmethod
+    def from_curve(cls, curve: NoiseCurve, f_lower: float) -> Self:
+        if not np.isfinite(curve(np.array([f_lower + 1, 400]))).all():
+            raise InputError(
+                f"{curve.name} covers {curve.frequencies[0]:g} to {curve.frequencies[-1]:g} Hz; "
+                f"give a PSD from {f_lower:g} Hz (--f-lower) to 400 Hz or more"
+            )
+        nodes, fine = np.geomspace(f_lower, _F_UPPER, _NODES), np.arange(0, _F_UPPER, 1 / 16)
+        return cls(nodes, node_weights(nodes, fine, 1 / curve(fine)))
+
+    def waveforms(self, binaries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Amplitude, phase without its trend, and the time of merger (s) that this leaves."""
+        amplitude, phase = amplitude_and_phase(binaries, self.frequencies)
+        power = amplitude**2 * self.weights
+        power /= power.sum(axis=1, keepdims=True)
+        offset = self.frequencies - (power @ self.frequencies)[:, None]
+        slope = np.sum(power * offset * phase, axis=1) / np.sum(power * offset**2, axis=1)
+        phase -= np.sum(power * phase, axis=1, keepdims=True) + slope[:, None] * offset
+        return amplitude, phase, slope / (2 * np.pi)
+
+    def sigma(self, amplitude: np.ndarray) -> np.ndarray:
+        """Optimal SNR of each row."""
+        return np.sqrt(np.square(amplitude, dtype=float) @ self.weights)
+
+    def vectors(self, amplitude: np.ndarray, phase: np.ndarray) -> np.ndarray:
+        """Whitened waveforms of unit length."""
+        whitened = amplitude * np.sqrt(self.weights) / self.sigma(amplitude)[:, None]
+        return (whitened * np.exp(1j * phase)).astype(np.complex64)
+
+    def embed(self, binaries: np.ndarray) -> np.ndarray:
+        """Unit vectors of binaries."""
+        return self.vectors(*self.waveforms(binaries)[:2])
+
+    def shifts(self, lags: np.ndarray) -> np.ndarray:
+        """Factors, shape (lags, nodes), that move a vector by each lag (s)."""
+        return np.exp(2j * np.pi * np.outer(lags, self.frequencies)).astype(np.complex64)
+
+    def best_match(
+        self, signals: np.ndarray, templates: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each signal's fitting factor and the index of the template that gives it."""
+        conjugates, shifts = templates.conj(), self.shifts(_LAGS)
+        keep = min(_SHORTLIST, len(templates))
+        factors, winners = [], []
+        for batch in np.array_split(signals, len(signals) // 256 + 1):
+            shortlist = np.argpartition(np.abs(batch @ conjugates.T), -keep)[:, -keep:]
+            products = (batch[:, None] * conjugates[shortlist]).reshape(-1, shifts.shape[1])
+            matches = np.abs(products @ shifts.T).max(axis=1).reshape(-1, keep)
+            factors.append(matches.max(axis=1))
+            winners.append(shortlist[np.arange(len(batch)), matches.argmax(axis=1)])
+        return np.concatenate(factors), np.concatenate(winners)

@@ -1,0 +1,63 @@
+"""Placement: gather random binaries that no template matches, and cover them greedily."""
+
+import numpy as np
+from tqdm import tqdm
+
+from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.regions import Region
+from hybridsearch.bank.settings import MAX_TEMPLATES
+from hybridsearch.errors import InputError
+
+_PROPOSALS = 2000  # drawn at a time
+_POOL = 5000  # unmatched proposals covered at a time; a larger pool gives a smaller bank
+# Slope of the proposals' mass distribution, their mismatch as a multiple of the bank's, and the
+# share of them still unmatched at which to stop. The first pass puts extra templates among heavy
+# binaries, where most detections are and few are needed; the last seeks holes among light ones.
+_PASSES = ((3.0, 1 / 3, 0.2), (0.0, 1.0, 0.022), (-3.0, 2.0, 0.02))
+
+
+def place(
+    regions: list[Region], metric: Metric, min_match: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Binaries, shape (templates, 4), that cover the regions."""
+    binaries = regions[0].draw(rng, 1)
+    with tqdm(desc="Placing", unit=" templates", leave=False, delay=2) as progress:
+        for slope, looseness, enough in _PASSES:
+            match = 1 - looseness * (1 - min_match)
+            for region in regions:
+                templates = metric.embed(binaries)
+                pool, drawn = np.empty((0, 4)), 0
+                while not drawn or len(pool) + 100 > enough * drawn:
+                    proposals = region.draw(rng, _PROPOSALS, slope)
+                    factors, _ = metric.best_match(metric.embed(proposals), templates)
+                    pool, drawn = np.vstack([pool, proposals[factors < match]]), drawn + _PROPOSALS
+                    if len(pool) >= _POOL:
+                        new = pool[_cover(metric.embed(pool), match)]
+                        binaries = np.vstack([binaries, new])
+                        _check_size(len(binaries))
+                        templates = metric.embed(binaries)
+                        pool, drawn = pool[:0], 0
+                        progress.update(len(new))
+    return binaries
+
+
+def _cover(vectors: np.ndarray, match: float) -> list[int]:
+    """The better part of a greedy cover: each vector taken matches the most of those left.
+
+    Stragglers are left to a later pool, where they will have company.
+    """
+    close = np.abs(vectors @ vectors.conj().T) >= match
+    gain, waiting, chosen = close.sum(axis=1), np.ones(len(vectors), bool), []
+    while waiting.mean() > 0.5:
+        chosen.append(int(np.argmax(gain)))
+        covered = waiting & close[chosen[-1]]
+        gain -= close[covered].sum(axis=0)
+        waiting &= ~covered
+    return chosen
+
+
+def _check_size(templates: int) -> None:
+    if templates > MAX_TEMPLATES:
+        raise InputError(
+            f"the bank needs over {MAX_TEMPLATES:,} templates; raise --min-mass or lower --min-match"
+        )

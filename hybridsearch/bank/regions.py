@@ -1,0 +1,44 @@
+"""The parts of a bank's parameter space, and random binaries in them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridsearch.bank.settings import BankSettings
+
+
+@dataclass(frozen=True)
+class Region:
+    """The binaries of a bank whose heavier component lies between two masses."""
+
+    name: str
+    lightest: float
+    heaviest: float
+    settings: BankSettings
+
+    def draw(self, rng: np.random.Generator, count: int, slope: float = 0.0) -> np.ndarray:
+        """Binaries, shape (count, 4), of density (mass1 mass2)^slope and with uniform spins."""
+        settings, kept = self.settings, np.empty((0, 2))
+        while len(kept) < count:
+            mass1 = _power_law(rng, self.lightest, self.heaviest, slope, count)
+            mass2 = _power_law(rng, settings.min_mass, self.heaviest, slope, count)
+            inside = (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
+            kept = np.vstack([kept, np.column_stack([mass1, mass2])[inside]])
+        spins = rng.uniform(settings.min_spin, settings.max_spin, (count, 2))
+        return np.hstack([kept[:count], spins])
+
+
+def regions(settings: BankSettings) -> list[Region]:
+    """The core, then the heavy tail if there is one."""
+    core = Region("core", settings.min_mass, settings.max_mass, settings)
+    tail = Region("heavy tail", settings.max_mass, settings.tail_mass, settings)
+    return [core, tail] if tail.heaviest > tail.lightest else [core]
+
+
+def _power_law(
+    rng: np.random.Generator, low: float, high: float, slope: float, count: int
+) -> np.ndarray:
+    if slope == -1:
+        return low * (high / low) ** rng.random(count)
+    ends = sorted([low ** (slope + 1), high ** (slope + 1)])
+    return rng.uniform(ends[0], ends[1], count) ** (1 / (slope + 1))

@@ -1,0 +1,104 @@
+"""Build, describe and verify template banks."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hybridsearch.cli.command import Parser, add_force, between, execute
+
+_SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
+    "min-mass": (between(float, 1, 1000), "lightest component, in solar masses (default: 7)"),
+    "max-mass": (between(float, 1, 1000), "heaviest component of the core (default: 50)"),
+    "tail-mass": (
+        between(float, 1, 1000),
+        "heaviest component of the heavy tail (default: 200; no tail if --max-mass is given)",
+    ),
+    "max-mass-ratio": (between(float, 1.01, 50), "heavier over lighter mass (default: 10)"),
+    "min-spin": (between(float, -1, 1), "lowest aligned spin (default: minus --max-spin)"),
+    "max-spin": (between(float, -1, 1), "highest aligned spin (default: 0.99)"),
+    "psd": (str, "a PSD or ASD file, the name of a LAL noise curve, or O3 (the default)"),
+    "f-lower": (between(float, 10, 100), "start frequency, in Hz (default: 20)"),
+    "min-match": (between(float, 0.8, 0.995), "match to cover the space to (default: 0.97)"),
+    "seed": (between(int, 0, 2**63), "seed of the placement (default: 0)"),
+}
+
+
+def parser() -> Parser:
+    top = Parser(prog="hybrid-bank", description=__doc__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    build = commands.add_parser("build", help="make a bank; with no options, the default")
+    build.add_argument("output", type=Path, metavar="OUT", help="the HDF5 file to write")
+    for name, (kind, text) in _SETTINGS.items():
+        build.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS, help=text)
+    add_force(build)
+    build.set_defaults(run=_build)
+
+    info = commands.add_parser("info", help="describe a bank")
+    info.set_defaults(run=_info)
+    verify = commands.add_parser("verify", help="measure fitting factors of independent signals")
+    verify.set_defaults(run=_verify)
+    for command in (info, verify):
+        command.add_argument("bank", nargs="?", default="bbh", help="a file, or bbh (the default)")
+    verify.add_argument(
+        "--signals",
+        type=between(int, 10, 100_000),
+        default=10_000,
+        help="in each region (default: %(default)s)",
+    )
+    verify.add_argument("--seed", type=between(int, 0, 2**63), default=0, help="of the signals")
+    verify.add_argument(
+        "--plot",
+        type=Path,
+        default=Path("fitting-factors.png"),
+        help="a .png, .pdf or .svg file (default: %(default)s)",
+    )
+    add_force(verify)
+    return top
+
+
+def _build(args: argparse.Namespace) -> None:
+    from hybridsearch.bank.build import build_bank
+    from hybridsearch.bank.settings import BankSettings
+    from hybridsearch.files import check_output
+    from hybridsearch.report.bank import describe_bank
+    from hybridsearch.strain.hdf import refuse_strain
+
+    given = {
+        name: value for name, value in vars(args).items() if name.replace("_", "-") in _SETTINGS
+    }
+    if "max_mass" in given:
+        given.setdefault("tail_mass", args.max_mass)
+    if "max_spin" in given:
+        given.setdefault("min_spin", -args.max_spin)
+    settings = BankSettings(**given)
+    refuse_strain(args.output)
+    check_output(args.output, args.force, [Path(settings.psd)])
+    bank = build_bank(settings)
+    bank.write(args.output)
+    print(describe_bank(bank))
+
+
+def _info(args: argparse.Namespace) -> None:
+    from hybridsearch.bank.bank import Bank
+    from hybridsearch.report.bank import describe_bank
+
+    print(describe_bank(Bank.read(args.bank)))
+
+
+def _verify(args: argparse.Namespace) -> None:
+    from hybridsearch.bank.bank import Bank
+    from hybridsearch.bank.verify import verify_bank
+    from hybridsearch.files import check_plot
+    from hybridsearch.report.bank import fitting_factor_table, plot_fitting_factors
+
+    bank = Bank.read(args.bank)
+    check_plot(args.plot, args.force)
+    regions, bins = verify_bank(bank, args.signals, args.seed)
+    print(fitting_factor_table(regions + bins, bank.settings.min_match))
+    plot_fitting_factors(regions, bins, bank.settings.min_match, args.plot)
+    print(f"Plot: {args.plot}")
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), lambda options: options.run(options), args)

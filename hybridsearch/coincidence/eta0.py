@@ -1,0 +1,23 @@
+"""The ranking statistic eta0, on the scale of a network SNR."""
+
+import numpy as np
+
+FLOOR = 6.2  # about 6,000 noise events a month exceed this in O3
+_OFFSET = 30.0  # makes eta0 the network SNR for a typical heavy binary of SNR 8 in O3
+# One detector alone cannot tell a merger from a glitch that looks like one, however loud. So
+# eta0 stops rising a little above the reach of Gaussian noise, unless a second detector agrees.
+_UNCONFIRMED = 8.0
+_CHANCE_POWER = 9.0  # SNR² that noise in the second detector exceeds about one time in twenty
+_CONFIRMATION = 4.0  # eta0² allowed for each unit of SNR² beyond that
+
+MIN_LOG_BAYES = (FLOOR**2 - _OFFSET) / 2
+
+
+def eta0(log_bayes: np.ndarray, snr: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """From ln B and each detector's SNR and the share of it that counts, shape (n, detectors)."""
+    power = snr.astype(float) ** 2
+    trusted = power * trust
+    square = np.maximum(2 * log_bayes + _OFFSET, 0) * trusted.sum(axis=1) / power.sum(axis=1)
+    second = np.sort(trusted, axis=1)[:, -2]
+    limit = _UNCONFIRMED**2 + _CONFIRMATION * np.maximum(second - _CHANCE_POWER, 0)
+    return np.sqrt(np.minimum(square, limit) + np.log1p(np.maximum(square - limit, 0)))

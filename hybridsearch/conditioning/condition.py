@@ -1,0 +1,38 @@
+"""The conditioning steps in order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridsearch.conditioning.blocks import fade_ends
+from hybridsearch.conditioning.drift import Drift, correct_drift
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.conditioning.spectrum import estimate_psd
+from hybridsearch.conditioning.transients import Judge, remove_glitches
+from hybridsearch.conditioning.whitening import Whitener
+from hybridsearch.strain.spans import runs
+
+EDGE = 2.5  # s at each end of the data that filters corrupt, and that are not searched
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """One detector's strain, ready to be filtered."""
+
+    white: np.ndarray  # float32 at RATE
+    whitener: Whitener
+    asd: float  # the typical ASD, in strain per root Hz
+    drift: Drift
+    holes: np.ndarray  # (n, 2), the samples removed with glitches
+
+
+def condition(strain: np.ndarray, unit: float, f_lower: float, judge: Judge) -> Conditioned:
+    """Whiten what `resample` returned, remove its loud glitches and flatten its drift."""
+    whitener = Whitener.from_psd(estimate_psd(strain[RATE:-RATE], f_lower), f_lower)
+    white = whitener.whiten(strain)
+    fade_ends(white, 3 * RATE // 2, 2 * RATE)
+    holes, mergers = remove_glitches(white, whitener, judge)
+    usable = ~(holes | mergers)
+    usable[: 2 * RATE] = usable[-2 * RATE :] = False
+    white, drift = correct_drift(white, usable, whitener.live, f_lower)
+    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes))

@@ -1,0 +1,86 @@
+"""Following the noise level over tens of seconds, band by band, and flattening it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from hybridsearch.conditioning.blocks import overlapping
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.conditioning.spectrum import PIECE, band_edges
+
+HOP = RATE // 2  # samples between frames, which last a second; frame i is centred on sample i HOP
+_SLOW, _FAST = 65, 17  # frames
+_FREQUENCIES = np.arange(HOP + 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """The factors by which whitened strain, signals included, was multiplied."""
+
+    edges: np.ndarray  # Hz, (bands + 1,)
+    gain: np.ndarray  # (frames, bands)
+
+    def shares(self, frequencies: np.ndarray) -> np.ndarray:
+        """How much each band's gain counts at each frequency; shape (bands, frequencies)."""
+        above = np.clip(
+            np.log2(np.maximum(frequencies, 1) / self.edges[1:-1, None]) * 2 + 0.5, 0, 1
+        )
+        return -np.diff(above, axis=0, prepend=1, append=0)
+
+
+def correct_drift(
+    white: np.ndarray, usable: np.ndarray, live: np.ndarray, f_lower: float
+) -> tuple[np.ndarray, Drift]:
+    """Whitened strain with unit variance in every band at every time, and what that took.
+
+    `usable` marks the samples that show the noise level, and `live` the PSD's frequencies that do.
+    """
+    window = np.sin(np.pi * np.arange(RATE) / RATE).astype(np.float32)
+    spectra = fft.rfft(_frames(white) * window, overwrite_x=True)
+    edges = band_edges(f_lower)
+    bands = (edges[:-1, None] < _FREQUENCIES) & (edges[1:, None] - 1 > _FREQUENCIES) & live[::PIECE]
+    widths = np.maximum(bands.sum(axis=1), 1)
+    power = np.abs(spectra) ** 2 @ bands.T.astype(np.float32) / (widths * HOP)
+    variance = _noise_level(power, _frames(usable).all(axis=1), widths)
+    drift = Drift(edges, np.maximum(variance, 0.05) ** -0.5)
+
+    spectra *= drift.gain.astype("f4") @ drift.shares(_FREQUENCIES).astype("f4")
+    frames = fft.irfft(spectra, overwrite_x=True)
+    frames *= window
+    return (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[: len(white)], drift
+
+
+def _frames(series: np.ndarray) -> np.ndarray:
+    return overlapping(np.pad(series, (0, HOP)), RATE, range(HOP, RATE))
+
+
+def _noise_level(power: np.ndarray, usable: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The variance behind each frame's band powers, keeping only changes that are not chance.
+
+    The scatter of a running mean would itself cost sensitivity in steady noise.
+    """
+    if not usable.any():
+        return np.ones_like(power)
+    typical = np.column_stack(
+        [ndimage.median_filter(p, _FAST, mode="mirror") for p in power[usable].T]
+    )
+    clipped = np.zeros_like(power)
+    clipped[usable] = np.minimum(power[usable], typical * (1 + 5 / np.sqrt(widths)))
+    mean = clipped.sum(axis=0) / usable.sum() + 1e-3
+
+    def running(values: np.ndarray, frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """The running mean of values near one, less one, and the variance that chance gives it."""
+        count = np.maximum(
+            frames * ndimage.uniform_filter1d(usable * 1.0, frames, mode="constant"), 1
+        )
+        total = frames * ndimage.uniform_filter1d(
+            (values - 1) * usable[:, None], frames, 0, mode="constant"
+        )
+        return total / count[:, None], 2 / np.outer(count, widths)
+
+    change, chance = running(clipped / mean, _SLOW)
+    real_share = 1 - chance.mean(axis=0) / np.maximum(np.mean(change**2, axis=0), 1e-9)
+    level = mean * np.maximum(1 + np.maximum(real_share, 0) * change, 1e-3)
+    change, chance = running(clipped / level, _FAST)
+    return level * (1 + change * np.maximum(1 - 9 * chance / np.maximum(change**2, 1e-9), 0))

@@ -1,0 +1,59 @@
+"""The whitening filter, and the removal of samples as if they had never been recorded."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import fft, linalg
+
+from hybridsearch.conditioning.blocks import overlapping
+from hybridsearch.conditioning.resample import F_UPPER, RATE
+from hybridsearch.conditioning.spectrum import FREQUENCIES, PIECE
+
+REACH = PIECE * RATE // 2  # samples that the filter extends to each side
+_BLOCK = 32 * RATE
+
+
+@dataclass(frozen=True, eq=False)
+class Whitener:
+    """A zero-phase filter whose response is 1/sqrt(PSD) in the band, times `asd`."""
+
+    taps: np.ndarray  # (2 REACH + 1,)
+    asd: float  # the typical ASD, in the data's unit per root Hz
+    live: np.ndarray  # which of FREQUENCIES hold noise
+
+    @classmethod
+    def from_psd(cls, psd: np.ndarray, f_lower: float) -> Self:
+        """Frequencies far quieter than the bucket were filtered out, signals too: they get no weight."""
+        typical = np.median(psd[(FREQUENCIES > 80) & (FREQUENCIES < 300)])
+        live = (f_lower - 1 <= FREQUENCIES) & (FREQUENCIES < F_UPPER) & (psd > 0.1 * typical)
+        impulse = fft.irfft(live * np.sqrt(typical / psd))
+        taps = np.r_[impulse[-REACH:], impulse[: REACH + 1]] * np.hanning(2 * REACH + 1)
+        return cls(taps, float(np.sqrt(typical)), live)
+
+    def response(self, size: int) -> np.ndarray:
+        """The response at the frequencies of a real FFT of `size` >= 2 REACH samples."""
+        one_sided = np.r_[self.taps[REACH], 2 * self.taps[REACH + 1 : -1]]
+        return fft.rfft(one_sided, size).real
+
+    def whiten(self, strain: np.ndarray) -> np.ndarray:
+        """The strain with, in the band, the spectrum of white noise of unit variance."""
+        keep = range(REACH, _BLOCK - REACH)
+        spectra = fft.rfft(overlapping(strain, _BLOCK, keep))
+        spectra *= (self.response(_BLOCK) / (self.asd * np.sqrt(RATE / 2))).astype(np.float32)
+        return fft.irfft(spectra, overwrite_x=True)[:, REACH:-REACH].ravel()[: len(strain)]
+
+    def inpaint(self, white: np.ndarray, first: int, stop: int) -> None:
+        """Give the strain's samples `first` to `stop` the values that minimise `white`, in place.
+
+        No template then responds to anything that happened in between, and no line rings.
+        """
+        low, high = max(first - REACH, 0), min(stop + REACH, len(white))
+        size = fft.next_fast_len(stop - first + 4 * REACH, real=True)
+        response, hole = self.response(size), slice(first - low, stop - low)
+        covariance = fft.irfft(response**2, size)[: stop - first]
+        covariance[0] *= 1 + 1e-8  # the filter is blind outside its band
+        overlap = fft.irfft(fft.rfft(white[low:high].astype(float), size) * response, size)[hole]
+        change = np.zeros(size)
+        change[hole] = linalg.solve_toeplitz(covariance, overlap)
+        white[low:high] -= fft.irfft(fft.rfft(change) * response, size)[: high - low]

@@ -1,0 +1,38 @@
+"""Telling loud mergers from loud glitches, before any data are removed."""
+
+import numpy as np
+
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.conditioning.transients import Transient
+from hybridsearch.conditioning.whitening import Whitener
+from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.filtering.triggers import find_triggers
+from hybridsearch.filtering.vetoes import measure_fits
+
+_SLACK = RATE // 2  # ticks beyond a transient at which its merger may lie
+_MARGIN = 3 * RATE
+
+
+def merger_behind(
+    filters: Filters, whitener: Whitener, white: np.ndarray, transient: Transient
+) -> slice | None:
+    """The samples of the merger that explains a transient, or None if it is a glitch.
+
+    The test is lenient: a glitch that is kept still faces the vetoes, but a merger removed is lost.
+    """
+    start = transient.first - filters.lead * RATE - _MARGIN
+    piece = np.pad(white[max(start, 0) : transient.stop + _MARGIN], (max(-start, 0), _MARGIN))
+    matched = MatchedFilter(filters, piece / np.float32(np.sqrt(transient.noise)), whitener)
+    span = transient.first - start - _SLACK, transient.stop - start + _SLACK
+    triggers = find_triggers(matched, *span, threshold=0.4 * np.sqrt(transient.energy))
+    if not len(triggers):
+        return None
+    best = triggers[np.argsort(triggers.snr)[-1:]]
+    fit = measure_fits(matched, best.rows[:, 0], best.tick)
+    power = fit.snr[0] ** 2
+    if power < 0.5 * transient.energy or power < 0.85 * fit.glitch_snr[0] ** 2 or not fit.trust[0]:
+        return None
+    duration = filters.bank.duration[filters.waveform[best.rows[0, 0]]]
+    merger = start + int(best.tick[0])
+    return slice(merger - int(duration * RATE) - _SLACK, merger + _SLACK)

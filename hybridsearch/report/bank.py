@@ -1,0 +1,62 @@
+"""Describing a bank and its fitting factors."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.verify import Fits
+from hybridsearch.files import atomic
+from hybridsearch.physics.waveforms import APPROXIMANT, chirp_mass
+
+
+def describe_bank(bank: Bank) -> str:
+    masses = chirp_mass(bank.binaries[:, 0], bank.binaries[:, 1])
+    facts = {
+        "templates": f"{len(bank):,}, of which {len(bank.neighbours):,} are coarse",
+        "waveform": APPROXIMANT,
+        "chirp mass": f"{masses.min():.1f} to {masses.max():.1f}",
+        "longest": f"{bank.duration.max():.1f} s",
+    } | asdict(bank.settings)
+    return "\n".join(f"{name:<16}{value}" for name, value in facts.items())
+
+
+def fitting_factor_table(samples: list[Fits], min_match: float) -> str:
+    """Shares of signals fitted to `min_match` and to 0.9, with binomial errors."""
+    lines = [
+        f"{'':<24}{'signals':>8}{f'>= {min_match:g}':>16}{'>= 0.9':>16}{'mean':>8}{'least':>8}"
+    ]
+    for fits in samples:
+        factors = fits.fitting_factor
+        shares = (np.mean(factors >= level) for level in (min_match, 0.9))
+        cells = (f"{p:.1%} ± {np.sqrt(p * (1 - p) / len(factors)):.1%}" for p in shares)
+        lines.append(
+            f"{fits.name:<24}{len(factors):>8}{''.join(f'{cell:>16}' for cell in cells)}"
+            f"{factors.mean():>8.3f}{factors.min():>8.3f}"
+        )
+    return "\n".join(lines)
+
+
+def plot_fitting_factors(
+    regions: list[Fits], bins: list[Fits], min_match: float, path: Path
+) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogFormatter
+
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    scatter, cumulative = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+    for fits in bins:
+        scatter.plot(fits.chirp_mass, fits.fitting_factor, "C0.", markersize=1, alpha=0.4)
+    for fits in regions:
+        scatter.plot(fits.chirp_mass, fits.fitting_factor, ".", markersize=1, alpha=0.4)
+        cumulative.ecdf(fits.fitting_factor, orientation="horizontal", label=fits.name)
+    for axes in (scatter, cumulative):
+        axes.axhline(min_match, color="black", linestyle="--", linewidth=0.8)
+    scatter.set(xscale="log", xlabel="Chirp mass (solar masses)", ylabel="Fitting factor")
+    scatter.xaxis.set_major_formatter(LogFormatter())
+    scatter.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+    cumulative.set(xscale="log", xlabel="Share of signals fitted less well")
+    cumulative.legend(loc="lower right")
+    with atomic(path) as scratch:
+        figure.savefig(scratch, dpi=120)

@@ -1,0 +1,69 @@
+"""A search's result, in words."""
+
+import numpy as np
+
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.significance.far import MONTH
+from hybridsearch.strain.spans import duration
+
+_REASONS = {
+    "one_detector": "with one detector",
+    "gap": "in gaps",
+    "edge_or_too_short": "at edges or in short stretches",
+}
+
+
+def summary(result: SearchResult, loudest: int = 10) -> str:
+    """The loudest events, then an account of the time."""
+    return "\n".join([*_table(result, loudest), "", *_account(result)])
+
+
+def _table(result: SearchResult, loudest: int) -> list[str]:
+    events, detectors = result.events, result.settings["detectors"]
+    if not len(events["time"]):
+        return ["No events."]
+    lines = [
+        f"{'GPS time':>14}{'stat':>8}{'FAR/month':>12}{'mass1':>7}{'mass2':>7}"
+        + "".join(f"{f'SNR {name}':>8}{'chisq':>7}" for name in detectors)
+    ]
+    for i in np.argsort(-events["stat"])[:loudest]:
+        row = {name: column[i] for name, column in events.items()}
+        lines.append(
+            f"{row['time']:14.3f}{row['stat']:8.2f}{_rate(row['far'], row['far_is_limit']):>12}"
+            f"{row['mass1']:7.1f}{row['mass2']:7.1f}"
+            + "".join(f"{row[f'snr_{name}']:8.1f}{row[f'chisq_{name}']:7.2f}" for name in detectors)
+        )
+    return lines
+
+
+def _rate(far: float, is_limit: bool) -> str:
+    if not np.isfinite(far):
+        return "no slides"
+    monthly = far * MONTH
+    return ("< " if is_limit else "") + (f"{monthly:,.0f}" if monthly >= 100 else f"{monthly:.2g}")
+
+
+def _account(result: SearchResult) -> list[str]:
+    settings, count = result.settings, len(result.events["time"])
+    lines = [
+        f"Searched {result.livetime:,.1f} s of {' and '.join(settings['detectors'])} "
+        f"({settings['device']}): {count:,} event{'s' * (count != 1)} above stat {settings['floor']}.",
+        f"Background: {result.background.livetime:,.0f} s of time slides.",
+    ]
+    skipped = [
+        f"{duration(spans):,.1f} s {_REASONS[reason]}"
+        for reason, spans in result.skipped.items()
+        if duration(spans) >= 0.05
+    ]
+    if skipped:
+        lines.append(f"Skipped: {', '.join(skipped)}.")
+    removed = [
+        f"{len(holes):,} ({duration(holes):,.1f} s) in {name}"
+        for name, holes in result.removed.items()
+        if len(holes)
+    ]
+    if removed:
+        lines.append(f"Loud glitches removed: {', '.join(removed)}.")
+    if settings["ignored_detectors"]:
+        lines.append(f"Ignored: {', '.join(settings['ignored_detectors'])}.")
+    return lines

@@ -1,0 +1,37 @@
+"""Intervals of time, as arrays of shape (n, 2) that are sorted and disjoint."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """First and stop indices of each run of true values."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def union(spans: Iterable[Iterable[float]], tolerance: float = 1e-5) -> np.ndarray:
+    """Any intervals, with those that touch or overlap merged."""
+    merged: list[list[float]] = []
+    for start, end in sorted(map(tuple, spans)):
+        if merged and start <= merged[-1][1] + tolerance:
+            merged[-1][1] = max(merged[-1][1], end)
+        elif end > start:
+            merged.append([start, end])
+    return np.array(merged, float).reshape(-1, 2)
+
+
+def complement(spans: np.ndarray) -> np.ndarray:
+    return np.r_[-np.inf, spans.ravel(), np.inf].reshape(-1, 2)
+
+
+def difference(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return complement(union([*complement(spans), *others]))[1:-1]
+
+
+def intersection(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return difference(spans, complement(others))
+
+
+def duration(spans: np.ndarray) -> float:
+    return float(np.diff(spans).sum())
