@@ -22,7 +22,7 @@ def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarr
     rows: list[list[float]] = []
     for number, line in enumerate(lines, start=1):
         fields = re.findall(r"""[^\s,;"']+""", re.split("[#%]", line)[0])
-        if not fields or (not rows and not re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", fields[0])):
+        if not fields or (not rows and _is_heading(fields)):
             continue
         try:
             row = [float(field) for field in fields]
@@ -37,3 +37,9 @@ def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarr
     if not rows:
         raise InputError(f"{path} holds no numbers; give {meaning} on every line")
     return np.array(rows)
+
+
+def _is_heading(fields: list[str]) -> bool:
+    """Whether a line is words. A row with one damaged field is not: it must be reported."""
+    numbers = [bool(re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", field)) for field in fields]
+    return not numbers[0] and 2 * sum(numbers) < len(fields)

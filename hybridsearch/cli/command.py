@@ -4,6 +4,7 @@ import argparse
 import functools
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from hybridsearch.errors import InputError
@@ -47,6 +48,27 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
         choices=("auto", "cpu", "cuda"),
         default="auto",
         help="auto (the default) takes a GPU if CuPy can use one",
+    )
+
+
+def add_noise(parser: argparse.ArgumentParser) -> None:
+    """The options that say which noise a simulated dataset has."""
+    parser.add_argument(
+        "-s", "--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)"
+    )
+    parser.add_argument(
+        "--psds",
+        type=Path,
+        metavar="DIR",
+        help="the challenge's psds folder, for datasets 2 and 3 (default: O3 curves from LAL)",
+    )
+    parser.add_argument(
+        "--noise",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="for dataset 4: the challenge's real-noise file, or other H1 and L1 strain",
     )
 
 

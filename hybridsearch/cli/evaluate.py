@@ -3,12 +3,9 @@
 import argparse
 import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from hybridsearch.cli.command import Parser, add_force, between, execute
-
-_PLOTS = ("sensitivity", "found-missed")
 
 
 def parser() -> Parser:
@@ -63,15 +60,17 @@ def parser() -> Parser:
 
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.evaluation.comparability import why_not_comparable
-    from hybridsearch.evaluation.published import MONTH
     from hybridsearch.evaluation.score import score, write_score
     from hybridsearch.evaluation.submission import read_submission
-    from hybridsearch.files import atomic
+    from hybridsearch.report.outputs import checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison
+    from hybridsearch.significance.far import MONTH
 
     logging.basicConfig(format="hybrid-evaluate: %(message)s")
     logging.getLogger("hybridsearch").setLevel(logging.INFO if args.verbose else logging.WARNING)
-    output, *plots = _checked_outputs(args)
+    events = [*args.foreground_events, *args.background_events]
+    inputs = [args.injection_file, *args.foreground_files, *events]
+    paths = checked_outputs(args.output_file, args.force, inputs, plots=bool(args.dataset))
     entry = read_submission(
         args.injection_file,
         args.foreground_events,
@@ -90,33 +89,16 @@ def _run(args: argparse.Namespace) -> None:
         and why_not_comparable(args.dataset, entry.injections, args.foreground_files),
     )
 
-    with ExitStack() as outputs:  # all appear, or none
-        scratch = outputs.enter_context(atomic(output))
-        write_score(scratch, entry.events, entry.injections["tc"], entry.duration, sensitivity)
-        if plots:
-            from hybridsearch.report.found_missed import plot_found_missed
-
-            figures = comparison.plot(), plot_found_missed(entry.injections, sensitivity)
-            for figure, path in zip(figures, plots, strict=True):
-                figure.savefig(outputs.enter_context(atomic(path)))
+    write_outputs(
+        paths,
+        lambda to: write_score(
+            to, entry.events, entry.injections["tc"], entry.duration, sensitivity
+        ),
+        comparison,
+        entry.injections,
+    )
     print(comparison.table())
-    print("\nWrote", ", ".join(map(str, [output, *plots])))
-
-
-def _checked_outputs(args: argparse.Namespace) -> list[Path]:
-    """The HDF5 file, then the plots if there are to be any."""
-    from hybridsearch.files import check_output
-    from hybridsearch.strain.hdf import refuse_strain
-
-    events = [*args.foreground_events, *args.background_events]
-    inputs = [args.injection_file, *args.foreground_files, *events]
-    output = args.output_file
-    refuse_strain(output)
-    check_output(output, args.force, inputs)
-    plots = [output.with_name(f"{output.stem}-{name}.png") for name in _PLOTS if args.dataset]
-    for plot in plots:
-        check_output(plot, args.force, inputs)
-    return [output, *plots]
+    print("\nWrote", ", ".join(map(str, paths)))
 
 
 def main(args: Sequence[str] | None = None) -> None:

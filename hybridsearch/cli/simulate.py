@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hybridsearch.cli.command import Parser, add_force, add_workers, between, execute
+from hybridsearch.cli.command import Parser, add_force, add_noise, add_workers, between, execute
 from hybridsearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,9 +36,6 @@ def parser() -> Parser:
             short, f"--output-{kind}-file", type=Path, metavar="FILE", help=f"where to write {text}"
         )
     top.add_argument(
-        "-s", "--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)"
-    )
-    top.add_argument(
         "--duration",
         type=between(int, 1, 10**9),
         metavar="SECONDS",
@@ -57,20 +54,7 @@ def parser() -> Parser:
         metavar="FILE",
         help="a text list of GPS starts and ends (default: O3a-like segments of 2 to 28 hours)",
     )
-    top.add_argument(
-        "--psds",
-        type=Path,
-        metavar="DIR",
-        help="the challenge's psds folder, for datasets 2 and 3 (default: O3 curves from LAL)",
-    )
-    top.add_argument(
-        "--noise",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FILE",
-        help="for dataset 4: the challenge's real-noise file, or other H1 and L1 strain",
-    )
+    add_noise(top)
     top.add_argument(
         "--injection-file", type=Path, metavar="FILE", help="inject these instead of drawing any"
     )

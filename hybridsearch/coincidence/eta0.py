@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FLOOR = 6.2  # about 6,000 noise events a month exceed this in O3
+FLOOR = 6.0  # about 6,000 noise events a month exceed this in O3
 _OFFSET = 30.0  # makes eta0 the network SNR for a typical heavy binary of SNR 8 in O3
 # One detector alone cannot tell a merger from a glitch that looks like one, however loud. So
 # eta0 stops rising a little above the reach of Gaussian noise, unless a second detector agrees.

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-MONTH = 2_592_000.0  # s
 RATES = (1, 10, 100)  # false alarms a month at which results are quoted
 
 

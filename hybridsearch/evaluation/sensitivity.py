@@ -30,20 +30,20 @@ class Sensitivity:
     """A search's sensitivity curve: the summed volume of the injections above each threshold.
 
     The injections are independent draws, from the population or from any other distribution if
-    their volumes carry the importance weights. List every draw, whether searched or not.
+    their volumes carry the importance weights. List every draw, whether searched or not. Where
+    they were drawn in independent blocks instead, `block` numbers each one's, from zero.
     """
 
     stat: np.ndarray  # each injection's loudest statistic; -inf if it has none
     volume: np.ndarray  # Mpc³ that each adds when found
     background: Background
+    block: np.ndarray | None = None
 
     def at(self, far: ArrayLike) -> Estimate:
         """The curve at false-alarm rates in Hz. Check them with `background.resolves`."""
         far = np.atleast_1d(np.asarray(far, float))
         threshold = self.background.threshold(far)
-        volume = self.sum_above(self.volume, threshold)
-        variance = self.sum_above(self.volume**2, threshold) - volume**2 / len(self.stat)
-        scatter = np.sqrt(np.maximum(variance, 0))
+        volume, scatter = self.total(self.volume, threshold)
         most, least = (self.sum_above(self.volume, t) for t in self.background.threshold_range(far))
         return Estimate(
             far,
@@ -53,6 +53,18 @@ class Sensitivity:
             sampling_error=(radius(volume + scatter) - radius(volume - scatter)) / 2,
             threshold_error=(radius(most) - radius(least)) / 2,
         )
+
+    def total(self, values: np.ndarray, threshold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`sum_above`, and its sampling error."""
+        total = self.sum_above(values, threshold)
+        if self.block is None:
+            variance = self.sum_above(values**2, threshold) - total**2 / len(self.stat)
+        else:
+            shares = np.bincount(self.block) / len(self.block)
+            sums = np.array([np.bincount(self.block, values * (self.stat > t)) for t in threshold])
+            spread = np.sum((sums - np.outer(total, shares)) ** 2, axis=1)
+            variance = spread * len(shares) / (len(shares) - 1) if len(shares) > 1 else total**2
+        return total, np.sqrt(np.maximum(variance, 0))
 
     def sum_above(self, values: np.ndarray, threshold: np.ndarray) -> np.ndarray:
         """The sum of one value per injection, over the injections found at each threshold."""

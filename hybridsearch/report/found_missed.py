@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hybridsearch.evaluation import parameters
-from hybridsearch.evaluation.published import MONTH, RATES
+from hybridsearch.evaluation.published import RATES
 from hybridsearch.evaluation.sensitivity import Sensitivity
+from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.injections import Injections
 
 _Axis = tuple[str, Callable[[Injections], np.ndarray], str]  # label, quantity, scale

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hybridsearch.evaluation.published import MONTH, PUBLISHED, RATES, Result
+from hybridsearch.evaluation.importance import MONTH_OF_INJECTIONS
+from hybridsearch.evaluation.published import PUBLISHED, RATES, Result
 from hybridsearch.evaluation.sensitivity import Sensitivity
+from hybridsearch.significance.far import MONTH
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from hybridsearch.evaluation.campaign import Campaign
 
 _PUBLISHED_NOTE = (
     "The other entries are as published (arXiv:2209.11146), on the challenge's own realisation of "
@@ -100,6 +104,16 @@ class Comparison:
                 "higher rates show the distance there."
             )
         return [textwrap.fill(note, 100) for note in notes + self._provenance()]
+
+
+def found_line(campaign: "Campaign") -> str:
+    """How many of a month's injections a campaign shows would be found."""
+    rates = [r for r in RATES if campaign.sensitivity.background.resolves(r / MONTH)]
+    if not rates:
+        return "The slides are too short to count the injections found."
+    counts = zip(*campaign.found_per_month(np.array(rates) / MONTH), rates, strict=True)
+    cells = (f"{count:,.0f} ± {error:,.0f} at {rate} a month" for count, error, rate in counts)
+    return f"Found per {MONTH_OF_INJECTIONS:,} injected: {', '.join(cells)}."
 
 
 def _seconds(seconds: float | None) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import O3_CURVE, NoiseCurve, noise_curve
 from hybridsearch.physics.populations import POPULATIONS, Population
+from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.injections import InjectedSeries, Injections
 from hybridsearch.simulation.noise import GaussianNoise
 from hybridsearch.simulation.real_noise import Stretch, stretches
 from hybridsearch.simulation.segments import Segment, default_segments, select
 from hybridsearch.strain.series import Series
 
-MONTH = 2_592_000  # s
 MARGIN = 30  # s without mergers at each end of a segment
 SPACING = (24.0, 30.0)  # s between mergers
 _DESIGN_CURVE = "aLIGOZeroDetHighPower"

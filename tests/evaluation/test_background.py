@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hybridsearch.evaluation.background import Background
-from hybridsearch.evaluation.published import MONTH
+from hybridsearch.significance.far import MONTH
 
 tied = st.lists(st.integers(0, 30), min_size=1, max_size=40).map(np.array)
 distinct = st.lists(st.integers(0, 99), min_size=1, max_size=40, unique=True).map(np.array)

@@ -3,11 +3,12 @@ import pytest
 
 from hybridsearch.evaluation.background import Background
 from hybridsearch.evaluation.comparability import why_not_comparable
-from hybridsearch.evaluation.published import MONTH, PUBLISHED
+from hybridsearch.evaluation.published import PUBLISHED
 from hybridsearch.evaluation.sensitivity import Sensitivity
 from hybridsearch.physics.populations import POPULATIONS
 from hybridsearch.report.found_missed import plot_found_missed
 from hybridsearch.report.sensitivity import Comparison
+from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.injections import Injections
 
 

@@ -1,0 +1,74 @@
+"""Run one of MLGWSC-1's datasets, from simulation to score, and compare with its entries."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from hybridsearch.cli.command import (
+    Parser,
+    add_engine,
+    add_force,
+    add_noise,
+    add_workers,
+    between,
+    execute,
+)
+
+
+def parser() -> Parser:
+    top = Parser(prog="hybrid-challenge", description=__doc__)
+    top.add_argument("--dataset", type=int, choices=(1, 2, 3, 4), required=True)
+    add_noise(top)
+    top.add_argument(
+        "--duration",
+        type=between(int, 100, 10**8),
+        metavar="SECONDS",
+        help="of data, searched with and without injections (default: 300,000)",
+    )
+    top.add_argument(
+        "--months",
+        type=between(float, 0.001, 10_000),
+        default=50,
+        help="of time slides, which set the thresholds (default: %(default)s)",
+    )
+    top.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help="the HDF5 file to write, with two plots beside it (default: dataset-N.hdf)",
+    )
+    add_engine(top)
+    add_workers(top)
+    add_force(top)
+    return top
+
+
+def _run(args: argparse.Namespace) -> None:
+    from hybridsearch.bank.bank import bank_path
+    from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
+    from hybridsearch.report.outputs import checked_outputs, write_outputs
+    from hybridsearch.report.sensitivity import Comparison, found_line
+    from hybridsearch.strain.hdf import split_source
+
+    inputs = [bank_path(args.bank), *(split_source(source)[1] for source in args.noise)]
+    output = args.output or Path(f"dataset-{args.dataset}.hdf")
+    paths = checked_outputs(output, args.force, inputs, plots=True)
+    dataset = campaign_dataset(args.dataset, args.duration, args.seed, args.psds, args.noise)
+    print(dataset.describe(), end="\n\n", flush=True)
+    campaign = run_campaign(
+        dataset, args.months, bank=args.bank, workers=args.workers, device=args.device
+    )
+    stand_in = "LAL's O3 curves stand in for the challenge's PSDs, which --psds gives"
+    comparison = Comparison(
+        campaign.sensitivity,
+        args.dataset,
+        "hybridsearch",
+        not_comparable=stand_in if dataset.stand_in_psds else None,
+    )
+    write_outputs(paths, campaign.write, comparison, campaign.dataset.injections)
+    print(comparison.table(), found_line(campaign), sep="\n\n")
+    print("\nWrote", ", ".join(map(str, paths)))
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), _run, args)

@@ -1,0 +1,128 @@
+"""A whole challenge without files: simulate, search, slide, inject and score."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.evaluation.background import Background
+from hybridsearch.evaluation.importance import MONTH_OF_INJECTIONS, importance_sample, month_volume
+from hybridsearch.evaluation.matching import Events, loudest_stat
+from hybridsearch.evaluation.sensitivity import Sensitivity
+from hybridsearch.physics.noise_curves import TYPICAL_O3, NoiseCurve, noise_curve
+from hybridsearch.physics.populations import POPULATIONS, Population
+from hybridsearch.pipeline.plan import UNIT_DURATION
+from hybridsearch.pipeline.search import MAX_SLIDES, search
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.significance.far import MONTH
+from hybridsearch.simulation.datasets import Dataset, make_dataset
+from hybridsearch.simulation.injections import Injections
+from hybridsearch.simulation.segments import FIRST_START, Segment
+from hybridsearch.workers import run_tasks
+
+DURATION = 300_000  # s; 11,000 injections, which give the distance to about 0.7%
+MONTHS = 50.0  # of slides
+_BLOCK = 40  # injections sampled together, at most; over the number in a work unit
+
+Draw = Callable[[Population, Mapping[str, NoiseCurve], np.ndarray, np.random.Generator], Injections]
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    dataset: Dataset  # its injections have `weight` and `snr`
+    sensitivity: Sensitivity
+
+    def found_per_month(self, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many of a month's injections would be found at rates in Hz, and the sampling error."""
+        weight = self.dataset.injections["weight"]
+        thresholds = self.sensitivity.background.threshold(far)
+        return self.sensitivity.total(weight * MONTH_OF_INJECTIONS / len(weight), thresholds)
+
+    def write(self, path: Path) -> None:
+        """Save the curve, the injections with their statistics, and the background."""
+        sensitivity, background = self.sensitivity, self.sensitivity.background
+        curve = sensitivity.at(np.geomspace(1, background.louder[0] + 1, 200) / background.livetime)
+        self.dataset.injections.replace(stat=sensitivity.stat, volume=sensitivity.volume).write(
+            path
+        )
+        with h5py.File(path, "a") as file:
+            file.attrs.update(
+                dataset=self.dataset.number, seed=self.dataset.seed, psds=self.dataset.psds
+            )
+            file.create_group("sensitivity").update(
+                far=curve.far, stat=curve.threshold, distance=curve.distance, error=curve.error
+            )
+
+
+def campaign_dataset(
+    number: int,
+    duration: int | None = None,
+    seed: int = 0,
+    psds: Path | None = None,
+    noise: Sequence[str | Path] = (),
+) -> Dataset:
+    """A dataset whose Gaussian noise comes in short segments, so that it samples many PSDs."""
+    if number == 4:
+        duration = duration or min(DURATION, make_dataset(4, noise=noise).duration)
+        return make_dataset(4, duration, seed, noise=noise)
+    duration, length = duration or DURATION, int(UNIT_DURATION)
+    starts = FIRST_START + 2 * length * np.arange(duration // length + 1)
+    segments = [Segment(start, start + length) for start in starts.tolist()]
+    return make_dataset(number, duration, seed, segments=segments, psds=psds, noise=noise)
+
+
+def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Campaign:
+    """Measure the search's sensitivity, against `months` of slides. `options` go to `search`."""
+    dataset = redraw(dataset, importance_sample, options.get("workers"))
+    slides = min(math.ceil(months * MONTH / dataset.duration), MAX_SLIDES)
+    curve = search(dataset.background, slides=slides, **options).background
+    if not len(curve.stat):
+        raise InputError(
+            "the slides hold no event to set a threshold; raise --duration or --months"
+        )
+    injections = dataset.injections
+    volume = month_volume(POPULATIONS[dataset.number], injections["mchirp"]) * injections["weight"]
+    return Campaign(
+        dataset,
+        Sensitivity(
+            found_stat(search(dataset.foreground, slides=0, **options), injections),
+            volume / len(volume),
+            Background.of_rates(curve.stat, curve.far, curve.livetime),
+            injections["block"],
+        ),
+    )
+
+
+def found_stat(result: SearchResult, injections: Injections) -> np.ndarray:
+    """The statistic with which a search found each injection; minus infinity if it did not."""
+    return loudest_stat(
+        Events(*(result.events[k] for k in ("time", "stat", "var"))), injections["tc"]
+    )
+
+
+def redraw(dataset: Dataset, draw: Draw, workers: int | None = None) -> Dataset:
+    """The dataset with other injections at the same times, drawn in independent, numbered blocks."""
+    tc, typical = dataset.injections["tc"], noise_curve(TYPICAL_O3)
+    curves = iter(curve or typical for curve in dataset.curves)
+    blocks = []
+    for segment in dataset.segments:
+        noise = {"H1": next(curves), "L1": next(curves)}
+        times = tc[(tc >= segment.start) & (tc < segment.end)]
+        if len(times):
+            blocks += [(noise, part) for part in np.array_split(times, -(-len(times) // _BLOCK))]
+    if not blocks:
+        raise InputError("the data are too short for any injection; give a segment over 90 s long")
+    population, seed = POPULATIONS[dataset.number], dataset.seed
+
+    def one(number: int) -> Injections:
+        noise, times = blocks[number]
+        drawn = draw(population, noise, times, np.random.default_rng([seed, number]))
+        return drawn.replace(block=np.full(len(times), number))
+
+    drawn = run_tasks(one, range(len(blocks)), workers, "Drawing injections")
+    return replace(dataset, injections=Injections.concatenate(list(drawn)))
