@@ -4,11 +4,18 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 
 import h5py
 
 from hybridsearch.errors import InputError
+
+
+def shipped(folder: str, source: str | Path, suffix: str) -> Path:
+    """The file that `source` names: a path, or else one that ships in a folder of the package."""
+    ours = Path(str(resources.files(f"hybridsearch.{folder}"))) / f"{source}{suffix}"
+    return ours if ours.is_file() and not Path(source).is_file() else Path(source).resolve()
 
 
 def open_hdf(path: Path) -> h5py.File:

@@ -1,8 +1,8 @@
 """The bank and its file, whose layout `docs/formats.md` gives."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +12,7 @@ import numpy as np
 from hybridsearch.bank.matches import Metric
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, open_hdf
+from hybridsearch.files import atomic, open_hdf, shipped
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
 
 FORMAT_VERSION = 1
@@ -36,6 +36,11 @@ class Bank:
 
     def __len__(self) -> int:
         return len(self.binaries)
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for banks that have the same templates."""
+        return hashlib.sha256(self.binaries.astype("<f4").tobytes()).hexdigest()[:16]
 
     @property
     def delay(self) -> np.ndarray:
@@ -81,11 +86,10 @@ class Bank:
                     np.column_stack([file[name] for name in PARAMETERS]),
                     *(group[name][:] for name in _ARRAYS),
                 )
-            except (KeyError, OSError):
+            except (KeyError, OSError, TypeError, json.JSONDecodeError):
                 raise InputError(f"{path} is damaged; copy or build it again") from None
 
 
 def bank_path(source: str | Path) -> Path:
     """The file of a bank given by path or by a shipped name."""
-    shipped = Path(str(resources.files("hybridsearch.banks"))) / f"{source}.hdf"
-    return shipped if shipped.is_file() and not Path(source).is_file() else Path(source).resolve()
+    return shipped("banks", source, ".hdf")

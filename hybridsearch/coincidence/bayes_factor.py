@@ -74,7 +74,7 @@ def _sum(
                     total *= np.exp(max(peak - term, -700.0))
                     peak = term
                     best[n, 0], best[n, 1], best[n, 2] = k, t, t + d
-                square = max(2.0 * half, 9.0)
+                square = max(2.0 * float(half), 9.0)
                 total += share * np.exp(term - peak) / (square * square * np.sqrt(square))
         log_b[n] = peak + np.log(total + 1e-300)
 
@@ -98,7 +98,7 @@ def _rescale(table: np.ndarray, first: float, second: float, scaled: np.ndarray)
 @numba.njit(cache=True, fastmath=True, inline="always")
 def _over_entries(
     scaled: np.ndarray, d: int, a: complex, b: complex, halves: np.ndarray
-) -> tuple[float, float]:
+) -> tuple[np.float32, np.float32]:
     """The largest x²/2 at one delay, and the weighted sum of exp(x²/2) relative to it."""
     aa, bb = a.real * a.real + a.imag * a.imag, b.real * b.real + b.imag * b.imag
     ab = a * b.conjugate()

@@ -2,22 +2,25 @@
 
 import numpy as np
 
-FLOOR = 6.0  # about 6,000 noise events a month exceed this in O3
-_OFFSET = 30.0  # makes eta0 the network SNR for a typical heavy binary of SNR 8 in O3
+FLOOR = 6.0  # thousands of noise events a month exceed this in O3
+_OFFSET = 30.0  # puts eta0 near the network SNR for a heavy binary in O3
 # One detector alone cannot tell a merger from a glitch that looks like one, however loud. So
 # eta0 stops rising a little above the reach of Gaussian noise, unless a second detector agrees.
 _UNCONFIRMED = 8.0
-_CHANCE_POWER = 9.0  # SNR² that noise in the second detector exceeds about one time in twenty
+_CHANCE_POWER = 9.0  # SNR² that noise in the second detector seldom exceeds
 _CONFIRMATION = 4.0  # eta0² allowed for each unit of SNR² beyond that
 
-MIN_LOG_BAYES = (FLOOR**2 - _OFFSET) / 2
+
+def coherent_snr(log_bayes: np.ndarray) -> np.ndarray:
+    """ln B on the scale of eta0, which never exceeds it."""
+    return np.sqrt(np.maximum(2 * log_bayes + _OFFSET, 0))
 
 
 def eta0(log_bayes: np.ndarray, snr: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """From ln B and each detector's SNR and the share of it that counts, shape (n, detectors)."""
     power = snr.astype(float) ** 2
     trusted = power * trust
-    square = np.maximum(2 * log_bayes + _OFFSET, 0) * trusted.sum(axis=1) / power.sum(axis=1)
+    square = coherent_snr(log_bayes) ** 2 * trusted.sum(axis=1) / power.sum(axis=1)
     second = np.sort(trusted, axis=1)[:, -2]
     limit = _UNCONFIRMED**2 + _CONFIRMATION * np.maximum(second - _CHANCE_POWER, 0)
     return np.sqrt(np.minimum(square, limit) + np.log1p(np.maximum(square - limit, 0)))

@@ -1,6 +1,8 @@
 """Each trigger against the other detector's data, unshifted and in every slide alike.
 
 The other detector needs no trigger of its own: a tenth of the volume found has SNR below 4 there.
+Cheap ceilings on ln B dismiss most pairs. ln B is then held to those ceilings, so that a pair
+dismissed could not have reached its slide's floor, and all slides measure the same statistic.
 """
 
 from collections.abc import Sequence
@@ -9,90 +11,96 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridsearch.coincidence.bayes_factor import log_bayes_factor
-from hybridsearch.coincidence.eta0 import FLOOR, MIN_LOG_BAYES, eta0
+from hybridsearch.coincidence.eta0 import coherent_snr, eta0
 from hybridsearch.coincidence.sky import Sky
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.columns import Columns
 from hybridsearch.filtering.stream import Stream
-from hybridsearch.filtering.triggers import REACH, Triggers, find_triggers
+from hybridsearch.filtering.triggers import REACH, Triggers
 from hybridsearch.filtering.vetoes import measure_fits
 
-_GATE = 9.0  # ln B falls at least this far short of the incoherent evidence of the best template
-_BATCH = 4096  # pairs
+_SHORTFALL = 10.5  # ln B is further than this below the incoherent evidence for 19 pairs in 20
+_BATCH = 2048  # pairs
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs(Columns):
     """Columns of shape (n, detectors) are in the order of the streams."""
 
-    slide: np.ndarray
+    slide: np.ndarray  # 0 if unshifted
     row: np.ndarray  # the best template's filter
     log_bayes: np.ndarray
     tick: np.ndarray  # (n, detectors)
+    delay: np.ndarray  # ticks by which the second detector is later, once slid
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates(Columns):
-    slide: np.ndarray  # 0 if unshifted
-    template: np.ndarray
+class Candidates(Pairs):
     eta0: np.ndarray
-    tick: np.ndarray  # (n, detectors)
-    snr: np.ndarray  # (n, detectors)
+    z: np.ndarray  # (n, detectors), the complex SNR at its peak
     chisq: np.ndarray  # (n, detectors), per degree of freedom
+    glitch_snr: np.ndarray  # (n, detectors)
 
 
-def find_candidates(streams: Sequence[Stream], sky: Sky, slides: Slides) -> Candidates:
-    """Every coincidence whose eta0 is above the floor, unclustered."""
-    forward = _pairs(streams[0], streams[1], sky, slides, +1)
-    backward = _pairs(streams[1], streams[0], sky.reversed(), slides, -1)
+def find_candidates(streams: Sequence[Stream], sky: Sky, slides: Slides, span: range) -> Candidates:
+    """Every coincidence in a span of ticks whose eta0 is above its slide's floor, unclustered."""
+    forward = _pairs(streams[0], streams[1], sky, slides, span, +1)
+    backward = _pairs(streams[1], streams[0], sky.reversed(), slides, span, -1)
     pairs = Pairs.concatenate([forward, backward])
     fits = [
         measure_fits(s.matched, pairs.row, t) for s, t in zip(streams, pairs.tick.T, strict=True)
     ]
-    snr, chisq, trust = (
-        np.column_stack([getattr(fit, name) for fit in fits]) for name in ("snr", "chisq", "trust")
+    z, chisq, glitch_snr, trust = (
+        np.column_stack([getattr(fit, name) for fit in fits])
+        for name in ("z", "chisq", "glitch_snr", "trust")
     )
-    template = streams[0].matched.filters.waveform[pairs.row]
-    stat = eta0(pairs.log_bayes, snr, trust)
-    return Candidates(pairs.slide, template, stat, pairs.tick, snr, chisq)[stat > FLOOR]
+    stat = eta0(pairs.log_bayes, np.abs(z), trust)
+    found = Candidates(**vars(pairs), eta0=stat, z=z, chisq=chisq, glitch_snr=glitch_snr)
+    return found[found.slide <= slides.reaching(stat)]
 
 
-def _pairs(own: Stream, other: Stream, sky: Sky, slides: Slides, direction: int) -> Pairs:
-    """The coincidences that start from `own`'s triggers and whose B could clear the floor."""
-    triggers = find_triggers(own.matched, slides.first, slides.stop)
-    # A trigger that needs a louder partner is left to that partner's own trigger.
-    sensitivity = own.sensitivity(triggers.rows[:, 0], triggers.tick)
-    triggers = triggers[_needed_power(triggers.log_evidence, sensitivity) < triggers.snr**2]
-    fits = measure_fits(own.matched, triggers.rows[:, 0], triggers.tick)
-    triggers = triggers[fits.snr**2 * fits.trust > 16]
+def _pairs(
+    own: Stream, other: Stream, sky: Sky, slides: Slides, span: range, direction: int
+) -> Pairs:
+    """The coincidences that start from `own`'s triggers and whose B clears their slide's floor."""
+    triggers = own.triggers[(own.triggers.centre >= span.start) & (own.triggers.centre < span.stop)]
+    rows = triggers.rows[:, 0]
+    own_sensitivity = own.sensitivity(rows, triggers.tick)
+    volume = ((own_sensitivity**2 + other.sensitivity(rows) ** 2) / 2) ** 1.5
+    alone = triggers.log_evidence + np.log(volume) - _SHORTFALL
+    ceiling = alone + _loudest_partner(triggers) / 2
+    counts = slides.reaching(coherent_snr(ceiling)) + 1
+    ends, tables = np.cumsum(counts), []
+    for first in range(0, counts.sum() + 1, _BATCH):
+        numbers = np.arange(first, min(first + _BATCH, counts.sum()))
+        index = np.searchsorted(ends, numbers, "right")
+        slide = numbers - (ends - counts)[index]
+        centre = slides.move(triggers.centre[index], direction * slide, span)
+        beside = centre + (triggers.tick - triggers.centre)[index]
+        partner = np.abs(other.matched.snr(rows[index, None], beside, sky.reach + 1)).max(
+            axis=(1, 2)
+        )
+        limit = np.minimum(alone[index] + partner**2 / 2, ceiling[index])
+        passed = slide <= slides.reaching(coherent_snr(limit))
 
-    count = len(triggers) * (slides.count + 1)
-    tables = []
-    for first in range(0, count + 1, _BATCH):
-        index, slide = np.divmod(np.arange(first, min(first + _BATCH, count)), slides.count + 1)
-        centre = slides.move(triggers.centre[index], direction * slide)
-        rows, offset = triggers.rows[index, :1], (triggers.tick - triggers.centre)[index]
+        index, slide, centre, limit = (column[passed] for column in (index, slide, centre, limit))
         sensitivity = np.column_stack(
-            [
-                own.sensitivity(rows[:, 0], triggers.centre[index]),
-                other.sensitivity(rows[:, 0], centre),
-            ]
+            [own_sensitivity[index], other.sensitivity(rows[index], centre)]
         )
-        loudest = np.abs(other.matched.snr(rows, centre + offset, sky.reach + 1)).max(axis=(1, 2))
-        needed = _needed_power(
-            triggers.log_evidence[index], np.sqrt(np.mean(sensitivity**2, axis=1))
-        )
-        passed = loudest**2 > needed
-        chosen, centre = triggers[index[passed]], centre[passed]
-        row, log_bayes, ticks = _combine(chosen, other, centre, sensitivity[passed], sky)
-        pairs = Pairs(slide[passed], row, log_bayes, ticks[:, ::direction])
-        tables.append(pairs[log_bayes > MIN_LOG_BAYES])
+        row, log_bayes, ticks = _combine(triggers[index], other, centre, sensitivity, sky)
+        delay = direction * (ticks[:, 1] - ticks[:, 0] - centre + triggers.centre[index])
+        pairs = Pairs(slide, row, np.minimum(log_bayes, limit), ticks[:, ::direction], delay)
+        tables.append(pairs[slide <= slides.reaching(coherent_snr(pairs.log_bayes))])
     return Pairs.concatenate(tables)
 
 
-def _needed_power(log_evidence: np.ndarray, sensitivity: np.ndarray) -> np.ndarray:
-    """The SNR² below which the other detector cannot lift a trigger over the floor."""
-    return 2 * (MIN_LOG_BAYES + _GATE - log_evidence - 3 * np.log(sensitivity))
+def _loudest_partner(triggers: Triggers) -> np.ndarray:
+    """The SNR² beyond which a partner is left to its own trigger.
+
+    The coarse pass is less sure to find that where the prior is low, so there the two overlap more.
+    """
+    power = triggers.snr.astype(float) ** 2
+    return power + np.clip(power / 2 - triggers.log_evidence - 5, 1, 6)
 
 
 def _combine(

@@ -1,27 +1,35 @@
-"""Time slides: the second detector's data moved round the searched span."""
+"""Time slides: the second detector's data moved round the searched span.
+
+Quiet noise events are so common that a few slides measure their rate. So each later slide has a
+higher floor, where events are as much rarer as the slides are more.
+"""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+
+from hybridsearch.coincidence.eta0 import FLOOR
 
 MIN_STEP = 100  # ticks; noise triggers a tenth of a second apart are independent
 
 
 @dataclass(frozen=True)
 class Slides:
-    """Slide s pairs the first detector at t with the second at t + s step. Slide 0 is unshifted."""
+    """How many slides to make beside slide 0, which is unshifted."""
 
-    first: int  # the span, in even ticks
-    stop: int
-    count: int  # beside slide 0
+    count: int
+    full: int  # how many of them reach down to the search's own floor
 
-    @classmethod
-    def at_most(cls, count: int, first: int, stop: int) -> Self:
-        return cls(first, stop, min(count, max((stop - first) // MIN_STEP - 1, 0)))
+    def within(self, ticks: int) -> "Slides":
+        """As many as a span has room for."""
+        return Slides(min(self.count, max(ticks // MIN_STEP - 1, 0)), self.full)
 
-    def move(self, ticks: np.ndarray, slides: np.ndarray) -> np.ndarray:
+    def reaching(self, stat: np.ndarray) -> np.ndarray:
+        """The last slide whose floor lies below each statistic, or -1 below the search's floor."""
+        gain = np.exp(np.minimum((stat**2 - FLOOR**2) / 2, 30))
+        return np.where(stat > FLOOR, np.minimum(self.full * gain, self.count), -1).astype(int)
+
+    def move(self, ticks: np.ndarray, slides: np.ndarray, span: range) -> np.ndarray:
         """The second detector's ticks for the first's; negative slides go the other way."""
-        length = self.stop - self.first
-        step = length // (self.count + 1) // 2 * 2
-        return self.first + (ticks - self.first + slides * step) % length
+        step = len(span) // (self.count + 1) // 2 * 2
+        return span.start + (ticks - span.start + slides * step) % len(span)

@@ -24,6 +24,7 @@ class Conditioned:
     asd: float  # the typical ASD, in strain per root Hz
     drift: Drift
     holes: np.ndarray  # (n, 2), the samples removed with glitches
+    mergers: np.ndarray  # mask of the samples that hold loud mergers
 
 
 def condition(strain: np.ndarray, unit: float, f_lower: float, judge: Judge) -> Conditioned:
@@ -35,4 +36,4 @@ def condition(strain: np.ndarray, unit: float, f_lower: float, judge: Judge) -> 
     usable = ~(holes | mergers)
     usable[: 2 * RATE] = usable[-2 * RATE :] = False
     white, drift = correct_drift(white, usable, whitener.live, f_lower)
-    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes))
+    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes), mergers)

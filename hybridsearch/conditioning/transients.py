@@ -69,7 +69,7 @@ def _loudest(white: np.ndarray, noise: np.ndarray, ignore: np.ndarray) -> list[T
     transients = []
     for peak in np.flatnonzero(peaks & ndimage.binary_dilation(loud)):
         core = ndimage.binary_dilation(excess > min(max(50, excess[peak] / 300), excess[peak] / 2))
-        first, stop = _run_around(core, peak)
+        first, stop = _run_around(core, int(peak))
         energy = float(excess[first:stop].sum())
         transients.append(Transient(first * _CELL, stop * _CELL, energy, float(noise[peak])))
     return transients

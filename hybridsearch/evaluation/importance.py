@@ -69,8 +69,9 @@ def month_volume(population: Population, mchirp: np.ndarray) -> np.ndarray:
     short of the population's. This is its mean over months of injections.
     """
     rng, scales = np.random.default_rng(0), []
+    near, far = population.chirp_distances
     for _ in range(100):
         masses = chirp_mass(*rng.uniform(*population.masses, (2, MONTH_OF_INJECTIONS)))
-        cubes = rng.uniform(*np.power(population.chirp_distances, 3), MONTH_OF_INJECTIONS)
+        cubes = rng.uniform(near**3, far**3, MONTH_OF_INJECTIONS)
         scales.append(luminosity_distance(np.cbrt(cubes), masses).max() ** 3 / masses.max() ** 2.5)
     return 4 * np.pi / 3 * np.mean(scales) * mchirp**2.5

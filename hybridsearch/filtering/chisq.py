@@ -18,7 +18,7 @@ _SHIFTS = np.exp(2j * np.pi * np.outer(LONG / 2 + _OFFSETS / RATE, _FREQUENCIES)
 def power_chisq(
     matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The SNR and the chi-squared per degree of freedom, at the peak within half a tick."""
+    """The complex SNR and the chi-squared per degree of freedom, at the peak within half a tick."""
     filters = matched.filters
     ratios = filters.ratios(rows, LONG)
     products = ratios * matched.backend.to_host(matched.spectra(filters.group[rows], ticks, LONG))
@@ -26,7 +26,7 @@ def power_chisq(
     nearby = np.abs(products @ _SHIFTS.T) * (np.abs(_OFFSETS - ticks[:, None] % 2) <= 0.5)
     products *= _SHIFTS[nearby.argmax(axis=1)]
     expected = np.abs(ratios) * np.float32(matched.response * filters.tilt(_FREQUENCIES))
-    return nearby.max(axis=1), _chisq(products, expected**2) / DEGREES
+    return products.sum(axis=1), _chisq(products, expected**2) / DEGREES
 
 
 @numba.njit(cache=True)

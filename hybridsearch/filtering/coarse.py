@@ -42,7 +42,7 @@ def _scan_weights(matched: MatchedFilter, threshold: float) -> ScanWeights:
     filters, bank = matched.filters, matched.filters.bank
     above_start = filters.nodes - filters.coarse_bins.start / LONG
     weights = matched.weights * (above_start < COARSE_BANDWIDTH)
-    power = filters.amplitude[bank.neighbours[:, 0]] ** 2 * weights
+    power = filters.power[bank.neighbours[:, 0]] * weights
     variance = power.sum(axis=1) / (2 * RATE)
     next_sample = power @ np.exp(2j * np.pi * above_start / COARSE_BANDWIDTH) / power.sum(axis=1)
     halfway = np.exp(-0.5j * np.angle(next_sample)) / np.sqrt(2 + 2 * np.abs(next_sample))

@@ -5,6 +5,8 @@ once; what remains of each template, its ratio to that chirp, then lasts under a
 template's SNR at any time costs one short FFT. Nothing here depends on the noise.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.interpolate import CubicSpline
 
@@ -26,7 +28,7 @@ class Filters:
 
     Attributes
     ----------
-    amplitude
+    amplitude, power
         (waveforms, nodes). Each has SNR `UNIT_ASD` in the noise that the bank was placed for.
     waveform, group
         (rows,): what each row is.
@@ -42,13 +44,14 @@ class Filters:
         self.bank, self.backend, self.nodes = bank, backend, bank.metric.frequencies
         shapes = glitch_amplitude(self.nodes, _GLITCH_F0.reshape(-1, 1), _GLITCH_GBW.reshape(-1, 1))
         amplitude = np.vstack([bank.amplitude, shapes])
-        self.amplitude = np.float32(amplitude / bank.metric.sigma(amplitude)[:, None] / UNIT_ASD)
+        self.amplitude = (amplitude / bank.metric.sigma(amplitude)[:, None] / UNIT_ASD).astype("f4")
+        self.power, self.delay = self.amplitude**2, bank.delay
         self._phase = np.vstack([bank.phase, np.zeros(shapes.shape, np.float32)])
 
         # The glitch shapes are grouped like one more coarse template, of no duration.
         leaders = np.r_[bank.neighbours[:, 0], len(bank)]
         lead_time = np.r_[
-            -bank.delay[leaders[:-1], np.argmax(self.nodes > 1.15 * self.nodes[0])], 0
+            -self.delay[leaders[:-1], np.argmax(self.nodes > 1.15 * self.nodes[0])], 0
         ]
         _, groups = np.unique(np.maximum(lead_time, 0) // _GROUP_WIDTH, return_inverse=True)
         members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
@@ -79,18 +82,19 @@ class Filters:
         """The amplitude of every common chirp: an inspiral's, from the start frequency."""
         return (frequencies >= self.nodes[0]) * (np.maximum(frequencies, 1) / 100) ** (-7 / 6)
 
+    def interpolator(self, frequencies: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function that takes float32 rows from the nodes to `frequencies`, linearly."""
+        place = np.interp(frequencies, self.nodes, np.arange(len(self.nodes)))
+        below = np.minimum(place.astype(int), len(self.nodes) - 2)
+        share = (place - below).astype(np.float32)
+        return lambda rows: rows.take(below, axis=1) + np.diff(rows).take(below, axis=1) * share
+
     def ratios(self, rows: np.ndarray, seconds: int) -> np.ndarray:
         """Conjugate spectra of rows over their chirps, for a transform of `seconds` and back."""
         size, waveforms = seconds * COMPLEX_RATE, self.waveform[rows]
-        place = np.interp(np.arange(size) / seconds, self.nodes, np.arange(len(self.nodes)))
-        below = np.minimum(place.astype(int), len(self.nodes) - 2)
-        share = np.float32(place - below)
-
-        def between_nodes(values: np.ndarray) -> np.ndarray:
-            return values.take(below, axis=1) + np.diff(values).take(below, axis=1) * share
-
+        between_nodes = self.interpolator(np.arange(size) / seconds)
         size_ratio = between_nodes(
-            self.amplitude[waveforms] / np.float32(size * self.tilt(self.nodes))
+            self.amplitude[waveforms] / (size * self.tilt(self.nodes)).astype("f4")
         )
         angle = between_nodes(self._common_phase[self.group[rows]] - self._phase[waveforms])
         ratios = np.empty(angle.shape, np.complex64)

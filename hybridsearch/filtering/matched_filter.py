@@ -34,12 +34,12 @@ class MatchedFilter:
         response = whitener.response(2 * size)[:size]
         self.response = response[:: filters.block // LONG]  # at the frequencies of LONG transforms
         self.weights = node_weights(filters.nodes, np.arange(size) / filters.block, response**2)
-        self.sigma = np.sqrt(filters.amplitude**2 @ np.float32(self.weights))
+        self.sigma = np.sqrt(filters.power @ self.weights.astype(np.float32))
         self.scale = np.float32(np.sqrt(2 * RATE)) / self.sigma
 
         keep = range(filters.lead * COMPLEX_RATE, size - COMPLEX_RATE)
         blocks = overlapping(white, 2 * size, range(2 * keep.start, 2 * keep.stop))
-        spectra = xp.asarray(fft.rfft(blocks)[:, :size] * np.float32(response))
+        spectra = xp.asarray(fft.rfft(blocks)[:, :size] * response.astype(np.float32))
         groups = len(filters.chirps)
         self.series = xp.empty((groups, len(blocks) * len(keep)), np.complex64)
         for group in range(groups):

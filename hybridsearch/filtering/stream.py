@@ -1,27 +1,48 @@
-"""One detector's part of a work unit: from resampled strain to a filter with a sensitivity."""
-
-from functools import partial
+"""One detector's part of a work unit: its triggers, and what the other detector's may ask of it."""
 
 import numpy as np
 
-from hybridsearch.conditioning.condition import condition
+from hybridsearch.conditioning.condition import EDGE, Conditioned
 from hybridsearch.conditioning.drift import HOP
+from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.filters import UNIT_ASD, Filters
-from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.filtering.triggers import find_triggers
+from hybridsearch.filtering.vetoes import measure_fits
+
+_TESTED_SNR = 6.0  # quieter triggers are nearly all Gaussian noise, and face the vetoes when paired
+_VETOED_SNR = 4.0  # what is left of a trigger's SNR, at most, when it is dropped
 
 
 class Stream:
-    def __init__(self, filters: Filters, strain: np.ndarray, unit: float) -> None:
-        f_lower = filters.bank.settings.f_lower
-        self.data = condition(strain, unit, f_lower, partial(merger_behind, filters))
-        self.matched = MatchedFilter(filters, self.data.white, self.data.whitener)
-        by_band = np.float32(self.data.drift.shares(filters.nodes) * self.matched.weights)
-        self._by_band = filters.amplitude**2 @ by_band.T / self.matched.sigma[:, None]
+    """Conditioned strain, filtered.
 
-    def sensitivity(self, rows: np.ndarray, ticks: np.ndarray) -> np.ndarray:
-        """The SNR of each row's template at its tick, over that in the bank's own noise."""
+    Attributes
+    ----------
+    triggers
+        Those that the vetoes leave.
+    glitches
+        Ascending ticks, over a second apart, of what was removed or is plainly no merger.
+    """
+
+    def __init__(self, filters: Filters, data: Conditioned) -> None:
+        self.data, self.matched = data, MatchedFilter(filters, data.white, data.whitener)
+        by_band = (data.drift.shares(filters.nodes) * self.matched.weights).astype(np.float32)
+        self._by_band = filters.power @ by_band.T / self.matched.sigma[:, None]
+
+        margin = int((EDGE - 0.1) * RATE)
+        triggers = find_triggers(self.matched, margin, len(data.white) - margin)
+        loud = np.flatnonzero(triggers.snr > _TESTED_SNR)
+        fits = measure_fits(self.matched, triggers.rows[loud, 0], triggers.tick[loud])
+        vetoed = loud[fits.snr**2 * fits.trust < _VETOED_SNR**2]
+        self.triggers = triggers[np.setdiff1d(np.arange(len(triggers)), vetoed)]
+
+        odd = triggers.tick[loud[fits.is_glitch]]
+        ticks = np.sort(np.r_[odd[~data.mergers[odd]], data.holes.sum(axis=1) // 2])
+        self.glitches = ticks[np.diff(ticks, prepend=-np.inf) > RATE]
+
+    def sensitivity(self, rows: np.ndarray, ticks: np.ndarray | None = None) -> np.ndarray:
+        """The SNR of each row's template, at its tick or typically, over that in the bank's noise."""
+        gain = 1 if ticks is None else self.data.drift.gain[ticks // HOP]
         by_band = self._by_band[self.matched.filters.waveform[rows]]
-        return (
-            np.sum(by_band * self.data.drift.gain[ticks // HOP], axis=1) * UNIT_ASD / self.data.asd
-        )
+        return np.sum(by_band * gain, axis=1, dtype=float) * UNIT_ASD / self.data.asd

@@ -1,6 +1,9 @@
 """Whether what one detector saw looks like its template."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,14 +15,25 @@ from hybridsearch.filtering.matched_filter import MatchedFilter
 _GLITCH_REACH = RATE // 8  # ticks
 _BATCH = 32
 
+Table = TypeVar("Table", bound=Columns)
+
 
 @dataclass(frozen=True, eq=False)
 class Fits(Columns):
     """A template against one detector's data."""
 
-    snr: np.ndarray
+    z: np.ndarray  # the complex SNR at its peak
     chisq: np.ndarray  # per degree of freedom
     glitch_snr: np.ndarray  # of the best glitch shape nearby
+
+    @property
+    def snr(self) -> np.ndarray:
+        return np.abs(self.z)
+
+    @property
+    def is_glitch(self) -> np.ndarray:
+        """Whether it is plainly no merger; this is rarely so of mergers or Gaussian noise."""
+        return (self.trust < 0.7) | (self.glitch_snr**2 > 1.03 * self.snr**2 + 2)
 
     @property
     def trust(self) -> np.ndarray:
@@ -35,11 +49,18 @@ class Fits(Columns):
 
 
 def measure_fits(matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray) -> Fits:
-    """The fit of each row at its tick. Repeats, which time slides make, are measured once."""
-    count = len(matched.filters.waveform)
+    """The fit of each row at its tick."""
+    return once_each(functools.partial(_measure, matched), rows, ticks)
+
+
+def once_each(
+    measure: Callable[[np.ndarray, np.ndarray], Table], rows: np.ndarray, ticks: np.ndarray
+) -> Table:
+    """`measure(rows, ticks)` in small batches, and only once for the repeats that slides make."""
+    count = rows.max(initial=0) + 1
     keys, inverse = np.unique(ticks * count + rows, return_inverse=True)
-    batches = np.array_split(keys, len(keys) // _BATCH + 1)
-    return Fits.concatenate([_measure(matched, b % count, b // count) for b in batches])[inverse]
+    tables = [measure(b % count, b // count) for b in np.array_split(keys, len(keys) // _BATCH + 1)]
+    return type(tables[0]).concatenate(tables)[inverse]
 
 
 def _measure(matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray) -> Fits:

@@ -1,7 +1,7 @@
 """Cutting the time that the detectors share into units of work."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,8 +24,11 @@ class Unit:
     search: tuple[float, float]
 
 
-def plan_units(series: Sequence[Series], lead: float) -> list[Unit]:
-    """Units, in time order, that cover all common time; each reads `lead` seconds before its own."""
+def plan_units(series: Sequence[Series], lead: float, cuts: Sequence[float] = ()) -> list[Unit]:
+    """Units, in time order, that cover all common time and span none of the GPS times `cuts`.
+
+    Each reads `lead` seconds before its own.
+    """
     by_detector = [join([s for s in series if s.detector == name]) for name in NETWORK]
     if not all(by_detector):
         found = " and ".join(sorted({s.detector for s in series})) or "no strain"
@@ -46,9 +49,13 @@ def plan_units(series: Sequence[Series], lead: float) -> list[Unit]:
     units: list[Unit] = []
     for start, end, parts in sorted(stretches, key=lambda stretch: stretch[:2]):
         first = max(start, units[-1].search[1]) if units else start  # times may come at two rates
-        count = int(np.ceil(max(end - first, 0) / UNIT_DURATION))
-        for low, high in itertools.pairwise(np.linspace(first, end, count + 1).tolist()):
-            units.append(
-                Unit(parts, (max(low - lead, start), min(high + _AFTER, end)), (low, high))
-            )
+        for low, high in _pieces([first, *sorted(t for t in set(cuts) if first < t < end), end]):
+            read = max(low - lead, start), min(high + _AFTER, end)
+            units.append(Unit(parts, read, (low, high)))
     return units
+
+
+def _pieces(edges: list[float]) -> Iterator[tuple[float, float]]:
+    for first, last in itertools.pairwise(edges):
+        count = int(np.ceil(max(last - first, 0) / UNIT_DURATION))
+        yield from itertools.pairwise(np.linspace(first, last, count + 1).tolist())

@@ -1,61 +1,39 @@
 """A whole search: plan the units, run them on workers, and gather the result."""
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from hybridsearch import __version__
-from hybridsearch.backend.select import select_backend
-from hybridsearch.bank.bank import DEFAULT_BANK, Bank, bank_path
+from hybridsearch.bank.bank import DEFAULT_BANK, Bank
 from hybridsearch.coincidence.clustering import loudest_in_window
 from hybridsearch.coincidence.eta0 import FLOOR
+from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
-from hybridsearch.filtering.filters import Filters
 from hybridsearch.physics.waveforms import PARAMETERS
-from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK, Unit, plan_units
-from hybridsearch.pipeline.unit import Events, Outcome, UnitResult, search_unit
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK
+from hybridsearch.pipeline.unit import Events, Outcome
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH, SlideCurve
 from hybridsearch.strain.series import Series
 from hybridsearch.strain.spans import difference, duration, union
-from hybridsearch.workers import run_tasks
 
 VAR = 0.2  # s; covers the timing error of the lightest templates
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
+_FULL_SLIDES, _FULL_TIME = 5, 300_000  # the least that reach the floor, in number and in s
 _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
-
-
-@dataclass(frozen=True)
-class Engine:
-    """A bank on a device. It travels to workers, each of which prepares its filters once."""
-
-    bank: Path
-    device: str
-    modified: int  # ns; a bank built again under the same name is another engine
-
-    @classmethod
-    def of(cls, bank: str | Path = DEFAULT_BANK, device: str = "auto") -> "Engine":
-        path = bank_path(bank)
-        return cls(path, select_backend(device).name, path.stat().st_mtime_ns)
-
-    def search(self, unit: Unit, slides: int) -> UnitResult:
-        return search_unit(_filters(self), unit, slides)
-
-
-@functools.lru_cache(maxsize=1)
-def _filters(engine: Engine) -> Filters:
-    return Filters(Bank.read(engine.bank), select_backend(engine.device))
 
 
 def search(
     strain: Sequence[Series],
     *,
     bank: str | Path = DEFAULT_BANK,
+    model: str | Path | None = "none",
     slides: int | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -68,6 +46,8 @@ def search(
         Any number of series, in any order. Those of detectors other than H1 and L1 are ignored.
     bank
         A bank file, or the name of a shipped bank.
+    model
+        A model file, or None to rank by eta0. `auto` is the shipped model if it fits the bank.
     slides
         Time slides, as far as the data allow steps of 0.1 s. The default is 100, or as many more
         as make a month of background.
@@ -78,15 +58,11 @@ def search(
     """
     if slides is not None and not 0 <= slides <= MAX_SLIDES:
         raise InputError(f"cannot make {slides} slides; ask for 0 to {MAX_SLIDES:,}")
-    templates, engine = Bank.read(bank), Engine.of(bank, device)
-    units = plan_units(strain, lead=max(templates.duration.max(), MIN_DURATION) + 4)
+    engine = Engine.of(bank, model, device)
+    units = engine.plan(strain)
     common = union(unit.search for unit in units)
-    if slides is None:
-        slides = min(max(MIN_SLIDES, math.ceil(MONTH / duration(common))), MAX_SLIDES)
-
-    results = list(
-        run_tasks(functools.partial(engine.search, slides=slides), units, workers, "Searching")
-    )
+    plan = plan_slides(duration(common), slides)
+    results = list(engine.run(units, plan, workers))
     outcomes = [outcome for result in results for outcome in result.outcomes]
     if not outcomes:
         raise InputError(
@@ -96,9 +72,9 @@ def search(
     searched = union(outcome.searched for outcome in outcomes)
     present = union(span for result in results for span in result.present)
     given = union((s.start, s.end) for s in strain if s.detector in NETWORK)
-    background = _background(outcomes)
+    background = slide_curve(outcomes)
     return SearchResult(
-        events=_event_columns(outcomes, templates, background),
+        events=_event_columns(outcomes, engine.bank, background),
         background=background,
         searched=searched,
         skipped={
@@ -113,9 +89,10 @@ def search(
         settings={
             "detectors": list(NETWORK),
             "ignored_detectors": sorted({s.detector for s in strain} - set(NETWORK)),
-            "bank": engine.bank.name,
-            "bank_settings": asdict(templates.settings),
-            "slides": slides,
+            "bank": engine.bank_file.name,
+            "model": engine.model_file and engine.model_file.name,
+            "bank_settings": asdict(engine.bank.settings),
+            "slides": plan.count,
             "floor": FLOOR,
             "device": engine.device,
         },
@@ -123,30 +100,36 @@ def search(
     )
 
 
-def _background(outcomes: list[Outcome]) -> SlideCurve:
+def plan_slides(seconds: float, count: int | None = None) -> Slides:
+    """The slides for that much data."""
+    if count is None:
+        count = min(max(MIN_SLIDES, math.ceil(MONTH / seconds)), MAX_SLIDES)
+    return Slides(count, max(_FULL_SLIDES, math.ceil(_FULL_TIME / seconds)))
+
+
+def slide_curve(outcomes: Sequence[Outcome]) -> SlideCurve:
+    slid = Events.concatenate([outcome.events[outcome.events.slide > 0] for outcome in outcomes])
     lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
-    slides = np.array([outcome.slides for outcome in outcomes])
+    counts = np.array([outcome.slides.count for outcome in outcomes])
     return SlideCurve.from_events(
-        np.concatenate([outcome.background for outcome in outcomes]),
-        np.repeat(slides, [len(outcome.background) for outcome in outcomes]),
-        searched=lengths[slides > 0].sum(),
-        livetime=float(lengths @ slides),
+        slid.stat, slid.slides, lengths[counts > 0].sum(), float(lengths @ counts)
     )
 
 
 def _event_columns(
     outcomes: list[Outcome], bank: Bank, background: SlideCurve
 ) -> dict[str, np.ndarray]:
-    events = Events.concatenate([outcome.events for outcome in outcomes])
-    events = events[loudest_in_window(np.zeros(len(events), int), events.time, events.eta0)]
-    far, is_limit = background.rate(events.eta0)
+    events = Events.concatenate([outcome.events[outcome.events.slide == 0] for outcome in outcomes])
+    events = events[loudest_in_window(events.slide, events.time, events.stat)]
+    far, is_limit = background.rate(events.stat)
     return {
         "time": events.time,
-        "stat": events.eta0,
+        "stat": events.stat,
         "var": np.full(len(events), VAR),
         "far": far,
         "far_is_limit": is_limit,
         "eta0": events.eta0,
+        "w_xgb": events.w_xgb,
         "template_id": events.template,
         **dict(zip(PARAMETERS, bank.binaries[events.template].T, strict=True)),
         **{f"snr_{name}": snr for name, snr in zip(NETWORK, events.snr.T, strict=True)},

@@ -2,21 +2,26 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from hybridsearch.coincidence.clustering import loudest_in_window
-from hybridsearch.coincidence.pairing import Candidates, find_candidates
+from hybridsearch.coincidence.pairing import find_candidates
 from hybridsearch.coincidence.sky import sky_dictionary
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.columns import Columns
-from hybridsearch.conditioning.condition import EDGE
+from hybridsearch.conditioning.condition import EDGE, Conditioned, condition
 from hybridsearch.conditioning.resample import RATE, resample
+from hybridsearch.conditioning.units import in_strain
 from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit
+from hybridsearch.ranking.features import measure_features
+from hybridsearch.ranking.model import Model
 from hybridsearch.strain.gaps import good_spans
+from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.spans import intersection
 
 _SEAM = 0.05  # s searched beyond each end, so that no merger falls between two units
@@ -24,13 +29,21 @@ _SEAM = 0.05  # s searched beyond each end, so that no merger falls between two 
 
 @dataclass(frozen=True, eq=False)
 class Events(Columns):
-    """Unshifted candidates."""
+    """Clustered candidates, unshifted or slid."""
 
+    slide: np.ndarray  # 0 if unshifted
+    slides: np.ndarray  # how many slides of its stretch reach down to its statistic
     time: np.ndarray  # GPS time of merger in the loudest detector
     template: np.ndarray
     eta0: np.ndarray
+    w_xgb: np.ndarray
     snr: np.ndarray  # (n, detectors)
     chisq: np.ndarray  # (n, detectors)
+    features: np.ndarray  # (n, features), or (n, 0) unless they are wanted
+
+    @property
+    def stat(self) -> np.ndarray:
+        return self.eta0 * self.w_xgb
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,70 +51,79 @@ class Outcome:
     """What one gapless stretch of a unit gave."""
 
     searched: tuple[float, float]  # GPS
+    slides: Slides
     events: Events
-    slides: int
-    background: np.ndarray  # the statistic of each slid event
     removed: list[np.ndarray]  # for each detector, (n, 2) GPS times of holes
 
 
 @dataclass(frozen=True, eq=False)
 class UnitResult:
     present: np.ndarray  # (n, 2), GPS times at which every detector has data
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[Outcome]
 
 
-def search_unit(filters: Filters, unit: Unit, slides: int) -> UnitResult:
-    firsts = [max(series.index(unit.read[0]), 0) for series in unit.series]
-    stops = [min(series.index(unit.read[1]), series.length) for series in unit.series]
-    if any(stop <= first for first, stop in zip(firsts, stops, strict=True)):
-        return UnitResult(np.empty((0, 2)))
-    raw = [s.read(first, stop) for s, first, stop in zip(unit.series, firsts, stops, strict=True)]
-    good = (
-        series.start + (first + good_spans(samples)) / series.rate
-        for series, first, samples in zip(unit.series, firsts, raw, strict=True)
-    )
-    result = UnitResult(functools.reduce(intersection, good))
-    for start, end in result.present.tolist():
-        searched = max(start + EDGE, unit.search[0]), min(end - EDGE, unit.search[1])
-        if end - start >= MIN_DURATION and searched[0] < searched[1]:
-            streams = list(_streams(filters, unit, raw, firsts, start, end))
-            result.outcomes.append(_search(filters, unit, streams, start, searched, slides))
-    return result
+@dataclass(frozen=True, eq=False)
+class Searcher:
+    filters: Filters
+    model: Model | None
+    slides: Slides
+    keep_features: bool = False
 
+    def search(self, unit: Unit) -> UnitResult:
+        raw = [series.crop(*unit.read) for series in unit.series]
+        good = (series.start + good_spans(series.samples) / series.rate for series in raw)
+        present, outcomes = functools.reduce(intersection, good), []
+        for start, end in present.tolist():
+            searched = max(start + EDGE, unit.search[0]), min(end - EDGE, unit.search[1])
+            if end - start >= MIN_DURATION and searched[0] < searched[1]:
+                network = in_strain(list(self._condition(raw, start, end)))
+                detectors = tuple(series.detector for series in raw)
+                outcomes.append(self._search(detectors, network, start, searched))
+        return UnitResult(present, outcomes)
 
-def _streams(
-    filters: Filters, unit: Unit, raw: list[np.ndarray], firsts: list[int], start: float, end: float
-) -> Iterator[Stream]:
-    for series, samples, first in zip(unit.series, raw, firsts, strict=True):
-        low = max(series.index(start), first)
-        delay = start - series.start - low / series.rate
-        piece = samples[low - first : series.index(end) - first]
-        yield Stream(filters, *resample(piece, series.rate, delay, filters.bank.settings.f_lower))
+    def _condition(self, raw: list[ArraySeries], start: float, end: float) -> Iterator[Conditioned]:
+        f_lower = self.filters.bank.settings.f_lower
+        for series in raw:
+            first = max(series.index(start), 0)
+            delay = start - series.start - first / series.rate
+            strain = resample(
+                series.samples[first : series.index(end)], series.rate, delay, f_lower
+            )
+            yield condition(*strain, f_lower, functools.partial(merger_behind, self.filters))
 
+    def _search(
+        self,
+        detectors: tuple[str, ...],
+        network: list[Conditioned],
+        start: float,
+        searched: tuple[float, float],
+    ) -> Outcome:
+        span = range(
+            *(2 * round((t - start) * RATE / 2) for t in np.add(searched, (-_SEAM, _SEAM)))
+        )
+        slides = self.slides.within(len(span))
+        streams = [Stream(self.filters, data) for data in network]
+        found = find_candidates(streams, sky_dictionary(detectors), slides, span)
+        found = found[loudest_in_window(found.slide, found.tick[:, 0] / RATE, found.eta0)]
 
-def _search(
-    filters: Filters,
-    unit: Unit,
-    streams: list[Stream],
-    start: float,
-    searched: tuple[float, float],
-    count: int,
-) -> Outcome:
-    first, stop = (2 * round((t - start) * RATE / 2) for t in np.add(searched, (-_SEAM, _SEAM)))
-    slides = Slides.at_most(count, first, stop)
-    sky = sky_dictionary(tuple(series.detector for series in unit.series))
-    found = find_candidates(streams, sky, slides)
-    found = found[loudest_in_window(found.slide, found.tick[:, 0] / RATE, found.eta0)]
-    return Outcome(
-        searched,
-        _events(found[found.slide == 0], filters, start),
-        slides.count,
-        found.eta0[found.slide > 0],
-        [start + stream.data.holes / RATE for stream in streams],
-    )
+        features, w_xgb = np.empty((len(found), 0), np.float32), np.ones(len(found))
+        if self.model or self.keep_features:
+            features = measure_features(found, streams)
+        if self.model:
+            w_xgb = self.model.penalty(found.eta0, features, sum(searched) / 2)
 
-
-def _events(found: Candidates, filters: Filters, start: float) -> Events:
-    tick = found.tick[np.arange(len(found)), found.snr.argmax(axis=1)]
-    time = start + tick / RATE + filters.bank.merger_time[found.template]
-    return Events(time, found.template, found.eta0, found.snr, found.chisq)
+        snr, template = np.abs(found.z), self.filters.waveform[found.row]
+        tick = found.tick[np.arange(len(found)), snr.argmax(axis=1)]
+        events = Events(
+            slide=found.slide,
+            slides=slides.reaching(found.eta0 * w_xgb),
+            time=start + tick / RATE + self.filters.bank.merger_time[template],
+            template=template,
+            eta0=found.eta0,
+            w_xgb=w_xgb,
+            snr=snr,
+            chisq=found.chisq,
+            features=features if self.keep_features else features[:, :0],
+        )
+        holes = [start + data.holes / RATE for data in network]
+        return Outcome(searched, slides, events[events.slide <= events.slides], holes)

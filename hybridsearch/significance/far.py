@@ -21,7 +21,7 @@ class SlideCurve:
     def from_events(
         cls, stat: np.ndarray, slides: np.ndarray, searched: float, livetime: float
     ) -> Self:
-        """From each slid event's statistic and the number of slides of the data that it is in.
+        """From each slid event's statistic and the number of slides that could have held it.
 
         Each second of the `searched` time counts the same, however often it could be slid.
         """

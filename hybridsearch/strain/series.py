@@ -24,6 +24,13 @@ class Series(ABC):
         """The sample nearest to a GPS time."""
         return round((time - self.start) * self.rate)
 
+    def crop(self, start: float, end: float) -> "ArraySeries":
+        """The samples between two GPS times, read into memory."""
+        first, stop = max(self.index(start), 0), min(self.index(end), self.length)
+        samples = self.read(first, stop) if first < stop else np.empty(0)
+        begins = self.start + first / self.rate
+        return ArraySeries(self.detector, begins, self.rate, len(samples), samples)
+
     @abstractmethod
     def read(self, first: int, stop: int) -> np.ndarray:
         """Samples `first` to `stop - 1`, as float64; 0 <= first < stop <= length."""

@@ -1,0 +1,1 @@
+"""Features, the model, and the statistic eta0 W."""

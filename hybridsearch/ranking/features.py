@@ -1,0 +1,139 @@
+"""What the model knows of a candidate. Search and training both get it from here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hybridsearch.coincidence.eta0 import coherent_snr
+from hybridsearch.coincidence.pairing import Candidates
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.filtering.chisq import DEGREES
+from hybridsearch.filtering.stream import Stream
+from hybridsearch.filtering.vetoes import once_each
+from hybridsearch.physics.waveforms import chirp_mass
+from hybridsearch.ranking.pixels import burst_measures, measure_surroundings
+
+FEATURE_VERSION = 1  # raise it when a feature's meaning changes: models must then be trained again
+ETA0_CAP = 20.0
+_MISMATCH = 0.04  # share of SNR² that a real merger may leave behind its template
+_BURST = 30 * RATE  # ticks to each side within which glitches count as nearby
+_PRIOR_SECONDS = 100.0  # short data are taken to have about one glitch in this time
+_BATCH = 1024
+
+
+class Feature(NamedTuple):
+    meaning: str
+    trend: int = 0  # +1 if more of it can only favour a merger, -1 if it can only count against
+
+
+_NETWORK = {
+    "eta0": Feature("eta0, capped at 20", +1),
+    "veto_cost": Feature("share of the coherent SNR that the vetoes took from eta0"),
+    "incoherence": Feature("summed SNR² less the coherent SNR², over the former"),
+    "loudest_share": Feature("the loudest detector's share of the summed SNR²"),
+    "delay": Feature("size of the difference in arrival time, in ms"),
+    "phase_agreement": Feature("cosine of the difference in phase"),
+    "sensitivity_ratio": Feature("the second detector's sensitivity over the loudest's"),
+    "template_duration": Feature("seconds from the start frequency to merger"),
+    "chirp_mass": Feature("of the template"),
+    "mass_ratio": Feature("of the template, lighter over heavier"),
+    "effective_spin": Feature("of the template"),
+    "coherent_energy": Feature("energy of the pixels that the detectors share, over summed SNR²"),
+    "residual_energy": Feature("energy of the pixels that they do not, over summed SNR²"),
+    "network_correlation": Feature("coherent over coherent plus residual energy"),
+    "central_frequency": Feature("of the bright pixels, in Hz"),
+    "bandwidth": Feature("of the bright pixels, in Hz"),
+    "burst_duration": Feature("of the bright pixels, in s"),
+}
+_DETECTOR = {
+    "snr": Feature("SNR, capped at 20"),
+    "chisq": Feature("chi-squared per degree of freedom", -1),
+    "glitch_excess": Feature("SNR² of the best glitch shape less the template's, over SNR", -1),
+    "residual_near": Feature("power left within 0.1 s, in the template's band", -1),
+    "residual_above": Feature("power left within 0.1 s, above its last frequency", -1),
+    "residual_around": Feature("bright, brief pixels left within about a second", -1),
+    "residual_low_tone": Feature("the brightest long pixel left below 64 Hz", -1),
+    "residual_high_tone": Feature("the brightest long pixel left above 64 Hz", -1),
+    "drift": Feature("sensitivity now over that of the work unit"),
+    "hole_distance": Feature("seconds to a removed glitch, capped at 10", +1),
+    "nearby_glitches": Feature("other glitches within 30 s", -1),
+    "glitch_rate": Feature("other glitches an hour in the work unit", -1),
+}
+FEATURES = _NETWORK | {
+    f"{name}_{rank}": feature
+    for rank in ("loudest", "second")
+    for name, feature in _DETECTOR.items()
+}
+
+
+def measure_features(found: Candidates, streams: Sequence[Stream]) -> np.ndarray:
+    """Shape (candidates, features), float32, in the order of `FEATURES`."""
+    order = np.argsort(found.tick[np.arange(len(found)), np.abs(found.z).argmax(axis=1)])
+    features = np.empty((len(found), len(FEATURES)), np.float32)
+    for first in range(0, len(found), _BATCH):  # a trigger's slides then share a batch
+        batch = order[first : first + _BATCH]
+        named = _features(found[batch], streams)
+        features[batch] = np.column_stack([named[name] for name in FEATURES])
+    return features
+
+
+def _features(found: Candidates, streams: Sequence[Stream]) -> dict[str, np.ndarray]:
+    each = [_detector(found, stream, index) for index, stream in enumerate(streams)]
+    candidates, ranks = np.arange(len(found)), np.argsort(-np.abs(found.z), axis=1).T
+    stacked = {name: np.array([columns[name] for columns in each]) for name in each[0]}
+    loudest, second = ({n: v[rank, candidates] for n, v in stacked.items()} for rank in ranks[:2])
+
+    filters = streams[0].matched.filters
+    templates = filters.waveform[found.row]
+    mass1, mass2, spin1z, spin2z = filters.bank.binaries[templates].T
+    power, coherent = np.sum(np.abs(found.z) ** 2, axis=1), coherent_snr(found.log_bayes)
+    burst = burst_measures(loudest["pixels"], second["pixels"])
+    return {
+        "eta0": np.minimum(found.eta0, ETA0_CAP),
+        "veto_cost": 1 - found.eta0 / coherent,
+        "incoherence": 1 - coherent**2 / power,
+        "loudest_share": np.abs(loudest["z"]) ** 2 / power,
+        "delay": np.abs(found.delay) * 1e3 / RATE,
+        "phase_agreement": np.cos(np.angle(loudest["z"] * second["z"].conj())),
+        "sensitivity_ratio": second["sensitivity"] / loudest["sensitivity"],
+        "template_duration": filters.bank.merger_time[templates] - filters.delay[templates, 0],
+        "chirp_mass": chirp_mass(mass1, mass2),
+        "mass_ratio": mass2 / mass1,
+        "effective_spin": (mass1 * spin1z + mass2 * spin2z) / (mass1 + mass2),
+        **burst,
+        "coherent_energy": burst["coherent_energy"] / power,
+        "residual_energy": burst["residual_energy"] / power,
+        **{f"{name}_loudest": loudest[name] for name in _DETECTOR},
+        **{f"{name}_second": second[name] for name in _DETECTOR},
+    }
+
+
+def _detector(found: Candidates, stream: Stream, index: int) -> dict[str, np.ndarray]:
+    """One detector's features. What a loud merger also leaves is taken relative to its SNR²."""
+    ticks, snr = found.tick[:, index], np.abs(found.z[:, index])
+    around = once_each(lambda r, t: measure_surroundings(stream, r, t), found.row, ticks)
+    left = _MISMATCH * snr**2
+    sensitivity = stream.sensitivity(found.row, ticks)
+    holes = np.abs(ticks[:, None] - np.clip(ticks[:, None], *stream.data.holes.T))
+    apart = np.abs(ticks[:, None] - stream.glitches)
+    others, seconds = apart > 2 * RATE, len(stream.data.white) / RATE
+    return {
+        "z": found.z[:, index],
+        "pixels": around.pixels,
+        "sensitivity": sensitivity,
+        "snr": np.minimum(snr, ETA0_CAP),
+        "chisq": found.chisq[:, index] / (1 + left / DEGREES),
+        "glitch_excess": (found.glitch_snr[:, index] ** 2 - snr**2) / np.maximum(snr, snr**2 / 10),
+        "residual_near": around.near / (1 + left / 16),
+        "residual_above": around.above / (1 + left / 16),
+        "residual_around": around.around / (1 + left / 8),
+        "residual_low_tone": around.tonal_low / (1 + left / 50),
+        "residual_high_tone": around.tonal_high / (1 + left / 50),
+        "drift": sensitivity / stream.sensitivity(found.row),
+        "hole_distance": holes.min(axis=1, initial=10 * RATE) / RATE,
+        "nearby_glitches": np.sum(others & (apart < _BURST), axis=1),
+        # In steps, so that the model cannot recognise a work unit by its exact value.
+        "glitch_rate": 2
+        ** np.round(np.log2(3600 * (others.sum(axis=1) + 1) / (seconds + _PRIOR_SECONDS))),
+    }

@@ -1,0 +1,25 @@
+"""The two ways of turning a classifier's log odds into the penalty W, between 0 and 1."""
+
+import numpy as np
+from scipy.special import expit
+
+FORMS = ("residual", "published")
+_PIVOT = 7.0  # eta0 near the threshold of detection
+_CLIP = 5.0  # beyond this margin the loss has no curvature left to learn from
+
+
+def base_margin(form: str, eta0: np.ndarray) -> np.ndarray:
+    """The log odds that the trees start from: in the residual form, those of Gaussian noise."""
+    return np.clip((eta0**2 - _PIVOT**2) / 2, -_CLIP, _CLIP) * (form == "residual")
+
+
+def penalty(form: str, eta0: np.ndarray, trees: np.ndarray) -> np.ndarray:
+    """W, from what the trees add to the base margin."""
+    if form == "published":
+        return np.minimum(-np.log1p(-0.995 * np.sqrt(expit(trees))) / 5.3, 1)
+    correction = np.minimum(trees, 0)
+    # What eta0 has beyond the clip counts as far as the candidate is believed.
+    margin = base_margin(form, eta0)
+    beyond = np.maximum(eta0**2 - _PIVOT**2 - 2 * _CLIP, 0)
+    doubted = beyond * (1 - expit(margin + correction) / expit(margin))
+    return np.sqrt(np.maximum(1 + (2 * correction - doubted) / eta0**2, 0))

@@ -1,0 +1,105 @@
+"""The ranking model and its file, whose layout `docs/formats.md` gives."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.files import atomic, shipped
+from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES
+from hybridsearch.ranking.forms import FORMS, penalty
+
+if TYPE_CHECKING:
+    from xgboost import Booster
+
+FORMAT_VERSION = 1
+DEFAULT_MODEL = "bbh"
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Trees, and the GPS spans of real data that they, alone of a model's folds, never saw."""
+
+    trees: dict[str, Any]  # XGBoost's JSON
+    offset: float  # added to their output
+    held_out: list[list[float]]
+
+    @cached_property
+    def booster(self) -> "Booster":
+        from xgboost import Booster
+
+        return Booster({"nthread": 1}, model_file=bytearray(json.dumps(self.trees), "ascii"))
+
+    def output(self, features: np.ndarray) -> np.ndarray:
+        zero = np.zeros(len(features), np.float32)
+        margin = self.booster.inplace_predict(features, predict_type="margin", base_margin=zero)
+        return margin + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    form: str
+    folds: list[Fold]
+    bank: str  # the fingerprint of the bank that it was trained with
+    record: dict[str, Any]  # how it was trained, and how well it did on held-out data
+
+    @property
+    def cuts(self) -> list[float]:
+        """GPS times that no work unit may span, since a different fold scores each side."""
+        return sorted({time for fold in self.folds for span in fold.held_out for time in span})
+
+    def penalty(self, eta0: np.ndarray, features: np.ndarray, time: float) -> np.ndarray:
+        """W for the candidates of a work unit around `time`, from trees that did not train on it."""
+        if not len(eta0):
+            return np.ones(0)
+        unbiased = (f for f in self.folds if any(a <= time < b for a, b in f.held_out))
+        return penalty(self.form, eta0, next(unbiased, self.folds[0]).output(features))
+
+    def write(self, path: Path) -> None:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "feature_version": FEATURE_VERSION,
+            "features": list(FEATURES),
+            "form": self.form,
+            "bank": self.bank,
+            "record": self.record,
+            "folds": [
+                {"offset": f.offset, "held_out": f.held_out, "trees": f.trees} for f in self.folds
+            ],
+        }
+        with atomic(path) as scratch:
+            scratch.write_text(json.dumps(content, separators=(",", ":")))
+
+    @classmethod
+    def read(cls, source: str | Path = DEFAULT_MODEL) -> Self:
+        """A model from a file, or a shipped one by name."""
+        path = model_path(source)
+        if not path.is_file():
+            raise InputError(f"{path}: no such file; give a model, or --model none")
+        try:
+            content = json.loads(path.read_bytes())
+            version, features = content["format_version"], content["features"]
+            if version <= FORMAT_VERSION:
+                fits = features == list(FEATURES) and content["feature_version"] == FEATURE_VERSION
+                folds = [Fold(**fold) for fold in content["folds"]]
+                model = cls(
+                    FORMS[FORMS.index(content["form"])], folds, content["bank"], content["record"]
+                )
+                fits &= {fold.booster.num_features() for fold in folds} == {len(FEATURES)}
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is not a whole model; make one with hybrid-train-xgb"
+            ) from None
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path} has a newer format; upgrade hybridsearch")
+        if not fits:
+            raise InputError(f"{path} was trained on other features; run hybrid-train-xgb again")
+        return model
+
+
+def model_path(source: str | Path) -> Path:
+    return shipped("models", source, ".json")

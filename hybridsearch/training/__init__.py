@@ -1,0 +1,1 @@
+"""Labelled sets, and fitting a model to them."""
