@@ -12,6 +12,7 @@ from hybridsearch.errors import InputError
 from hybridsearch.simulation.noise import RATE
 from hybridsearch.simulation.segments import Segment, whole_seconds
 from hybridsearch.strain.series import Series, join
+from hybridsearch.strain.spans import runs
 
 DYN_RANGE_FAC = 5.9029581035870565e20  # PyCBC's; the challenge's noise is stored times this
 MAX_SHIFT = 240  # s, the challenge's
@@ -107,8 +108,7 @@ def _finite(pair: Sequence[Series], span: Segment) -> list[Segment]:
             flags, first = good[second : second + 256], series.index(span.start + second)
             samples = series.read(first, first + len(flags) * series.rate)
             flags &= np.isfinite(samples).reshape(len(flags), -1).all(axis=1)
-    edges = span.start + np.flatnonzero(np.diff(good, prepend=False, append=False))
-    return [Segment(*run) for run in edges.reshape(-1, 2).tolist()]
+    return [Segment(*run) for run in (span.start + runs(good)).tolist()]
 
 
 def _scale(series: Series, time: int) -> float:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridsearch.errors import InputError
+from hybridsearch.strain.spans import union
 from hybridsearch.tables import read_numbers
 
 FIRST_START = 1238205077  # where the challenge's first segment begins
@@ -66,12 +67,7 @@ def read_segments(path: Path) -> list[Segment]:
 
 def whole_seconds(spans: Iterable[Iterable[float]]) -> list[Segment]:
     """The whole seconds inside the union of (start, end) pairs."""
-    merged: list[list[float]] = []
-    for start, end in sorted(map(tuple, spans)):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
+    merged = union(spans, tolerance=0)
     shrunk = (Segment(math.ceil(start), math.floor(end)) for start, end in merged)
     return [segment for segment in shrunk if segment.duration > 0]
 
