@@ -11,6 +11,7 @@ from hybridsearch.cli.command import (
     add_noise,
     add_workers,
     between,
+    chosen_glitches,
     execute,
 )
 
@@ -51,19 +52,21 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.strain.hdf import split_source
 
     inputs = [bank_path(args.bank), *(split_source(source)[1] for source in args.noise)]
+    inputs += filter(None, [args.glitch_samples])
     output = args.output or Path(f"dataset-{args.dataset}.hdf")
     paths = checked_outputs(output, args.force, inputs, plots=True)
-    dataset = campaign_dataset(args.dataset, args.duration, args.seed, args.psds, args.noise)
+    dataset = campaign_dataset(
+        args.dataset, args.duration, args.seed, args.psds, args.noise, chosen_glitches(args)
+    )
     print(dataset.describe(), end="\n\n", flush=True)
     campaign = run_campaign(
         dataset, args.months, bank=args.bank, workers=args.workers, device=args.device
     )
-    stand_in = "LAL's O3 curves stand in for the challenge's PSDs, which --psds gives"
     comparison = Comparison(
         campaign.sensitivity,
         args.dataset,
         "hybridsearch",
-        not_comparable=stand_in if dataset.stand_in_psds else None,
+        not_comparable=dataset.not_comparable,
     )
     write_outputs(paths, campaign.write, comparison, campaign.dataset.injections)
     print(comparison.table(), found_line(campaign), sep="\n\n")

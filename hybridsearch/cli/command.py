@@ -5,9 +5,12 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from hybridsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from hybridsearch.simulation.glitches import Glitches
 
 Number = TypeVar("Number", int, float)
 
@@ -70,6 +73,24 @@ def add_noise(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="for dataset 4: the challenge's real-noise file, or other H1 and L1 strain",
     )
+    parser.add_argument(
+        "--glitches",
+        action="store_true",
+        help="for datasets 1 to 3: add glitches at O3's rates, and let the noise drift",
+    )
+    parser.add_argument(
+        "--glitch-samples",
+        type=Path,
+        metavar="FILE",
+        help="mix in your own glitches, as whitened series in HDF5; implies --glitches",
+    )
+
+
+def chosen_glitches(args: argparse.Namespace) -> "Glitches | None":
+    """The glitches that the options of `add_noise` ask for."""
+    from hybridsearch.simulation.glitches import Glitches
+
+    return Glitches(samples=args.glitch_samples) if args.glitches or args.glitch_samples else None
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:

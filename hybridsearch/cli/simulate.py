@@ -8,7 +8,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hybridsearch.cli.command import Parser, add_force, add_noise, add_workers, between, execute
+from hybridsearch.cli.command import (
+    Parser,
+    add_force,
+    add_noise,
+    add_workers,
+    between,
+    chosen_glitches,
+    execute,
+)
 from hybridsearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,7 +112,7 @@ def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
     from hybridsearch.strain.hdf import split_source
 
     inputs = [split_source(source)[1] for source in args.noise]
-    inputs += filter(None, (args.segments, args.injection_file))
+    inputs += filter(None, (args.segments, args.injection_file, args.glitch_samples))
     inputs += args.psds.glob("*/psd-*.hdf") if args.psds else []
     for path in outputs:
         check_output(path, args.force, inputs)
@@ -124,6 +132,7 @@ def _dataset(args: argparse.Namespace) -> "Dataset":
         psds=args.psds,
         noise=args.noise,
         injections=args.injection_file and Injections.read(args.injection_file),
+        glitches=chosen_glitches(args),
     )
     if args.injection_file and not dataset.inside.any():
         raise InputError(

@@ -21,6 +21,7 @@ from hybridsearch.pipeline.search import MAX_SLIDES, search
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.datasets import Dataset, make_dataset
+from hybridsearch.simulation.glitches import Glitches
 from hybridsearch.simulation.injections import Injections
 from hybridsearch.simulation.segments import FIRST_START, Segment
 from hybridsearch.workers import run_tasks
@@ -65,15 +66,18 @@ def campaign_dataset(
     seed: int = 0,
     psds: Path | None = None,
     noise: Sequence[str | Path] = (),
+    glitches: Glitches | None = None,
 ) -> Dataset:
     """A dataset whose Gaussian noise comes in short segments, so that it samples many PSDs."""
     if number == 4:
-        duration = duration or min(DURATION, make_dataset(4, noise=noise).duration)
-        return make_dataset(4, duration, seed, noise=noise)
+        duration = duration or min(DURATION, make_dataset(4, noise=noise, glitches=glitches).duration)
+        return make_dataset(4, duration, seed, noise=noise, glitches=glitches)
     duration, length = duration or DURATION, int(UNIT_DURATION)
     starts = FIRST_START + 2 * length * np.arange(duration // length + 1)
     segments = [Segment(start, start + length) for start in starts.tolist()]
-    return make_dataset(number, duration, seed, segments=segments, psds=psds, noise=noise)
+    return make_dataset(
+        number, duration, seed, segments=segments, psds=psds, noise=noise, glitches=glitches
+    )
 
 
 def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Campaign:

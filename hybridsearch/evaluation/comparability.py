@@ -21,6 +21,8 @@ def _other_noise(dataset: int, source: Path) -> str | None:
     """Judged by what the generator noted in the file, which may be nothing."""
     with open_hdf(split_source(source)[1]) as file:
         number, psds = (str(file.attrs.get(name, "")) for name in ("dataset", "psds"))
+        if "glitches" in file.attrs:
+            return f"{source.name} has simulated glitches"
     if number.isdigit() and int(number) != dataset:
         return f"{source.name} holds dataset {number}"
     if "not the challenge's" in psds:

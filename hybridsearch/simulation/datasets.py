@@ -10,6 +10,7 @@ from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import O3_CURVE, NoiseCurve, noise_curve
 from hybridsearch.physics.populations import POPULATIONS, Population
 from hybridsearch.significance.far import MONTH
+from hybridsearch.simulation.glitches import Glitches, GlitchList, GlitchyNoise
 from hybridsearch.simulation.injections import InjectedSeries, Injections
 from hybridsearch.simulation.noise import GaussianNoise
 from hybridsearch.simulation.real_noise import Stretch, stretches
@@ -35,6 +36,7 @@ class Dataset:
     injections: Injections
     psds: str  # says in words where the noise comes from
     stand_in_psds: bool  # whether LAL's curves replace the challenge's, so that scores differ
+    glitches: Glitches | None = None
 
     @property
     def duration(self) -> int:
@@ -42,8 +44,18 @@ class Dataset:
 
     @property
     def curves(self) -> list[NoiseCurve | None]:
-        """The PSD of each series in `background`; None for real noise."""
-        return [s.curve if isinstance(s, GaussianNoise) else None for s in self.background]
+        """The PSD of each series in `background`, without drift; None for real noise."""
+        plain = (s.noise if isinstance(s, GlitchyNoise) else s for s in self.background)
+        return [s.curve if isinstance(s, GaussianNoise) else None for s in plain]
+
+    @property
+    def not_comparable(self) -> str | None:
+        """Why a score on this noise cannot stand beside the published ones, if it cannot."""
+        if self.glitches:
+            return "the noise has simulated glitches, which none of the challenge's datasets has"
+        if self.stand_in_psds:
+            return "LAL's O3 curves stand in for the challenge's PSDs, which --psds gives"
+        return None
 
     @property
     def foreground(self) -> list[InjectedSeries]:
@@ -54,6 +66,13 @@ class Dataset:
         """Whether each injection merges during the data. An injection file may list others."""
         return np.ravel(self.segments).searchsorted(self.injections["tc"], "right") % 2 == 1
 
+    def list_glitches(self, start: float = -np.inf, end: float = np.inf) -> GlitchList:
+        """The simulated glitches in the data, between two GPS times if given, in time order."""
+        glitches = self.glitches or Glitches(families=())
+        spans = np.clip(self.segments, start, end).tolist()
+        spans = [span for span in spans if span[0] < span[1]] or [[0, 0]]
+        return GlitchList.concatenate([glitches.between(a, b, self.seed) for a, b in spans])
+
     def describe(self, each_segment: bool = False) -> str:
         """A summary for the user."""
         outside = len(self.injections) - self.inside.sum()
@@ -62,6 +81,7 @@ class Dataset:
             f"{len(self.segments):,} segment(s), from GPS {self.segments[0].start} "
             f"to {self.segments[-1].end}",
             f"Noise: {self.psds}",
+            *([f"Simulated glitches: {self.glitches.describe()}"] if self.glitches else []),
             f"Injections: {self.inside.sum():,}"
             + (f", and {outside:,} more that merge outside the data" if outside else ""),
         ]
@@ -82,6 +102,7 @@ def make_dataset(
     psds: Path | None = None,
     noise: Sequence[str | Path] = (),
     injections: Injections | None = None,
+    glitches: Glitches | None = None,
 ) -> Dataset:
     """Lay out a dataset. Nothing is generated yet.
 
@@ -99,9 +120,15 @@ def make_dataset(
         Strain files, for dataset 4.
     injections
         These replace a draw from the dataset's population.
+    glitches
+        Glitches and drift for datasets 1 to 3. The Gaussian noise and injections stay the same.
     """
     if number not in POPULATIONS:
         raise InputError(f"there is no dataset {number}; choose 1, 2, 3 or 4")
+    if number == 4 and glitches:
+        raise InputError(
+            "dataset 4 has real glitches of its own; use --glitches with dataset 1 to 3"
+        )
     if number == 4 and not noise:
         raise InputError("dataset 4 needs real noise; give strain files with --noise")
     if number != 4 and noise:
@@ -124,14 +151,15 @@ def make_dataset(
             rng = _rng(seed, _NOISE, whole)
             for detector, curves in choices.items():
                 curve = curves[rng.integers(len(curves))]
-                background.append(GaussianNoise.between(detector, *part, curve, seed))
+                plain = GaussianNoise.between(detector, *part, curve, seed)
+                background.append(GlitchyNoise.of(plain, glitches) if glitches else plain)
 
     parts = [part for _, part in chosen]
     if injections is None:
         draws = [_draw(POPULATIONS[number], whole, part, seed) for whole, part in chosen]
         injections = Injections.concatenate(draws)
     stand_in = number in (2, 3) and psds is None
-    return Dataset(number, seed, parts, background, injections, description, stand_in)
+    return Dataset(number, seed, parts, background, injections, description, stand_in, glitches)
 
 
 def _choose(

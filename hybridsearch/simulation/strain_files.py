@@ -78,6 +78,8 @@ def _lay_out(file: h5py.File, dataset: Dataset, compress: bool) -> None:
         psds=dataset.psds,
         generator=f"hybridsearch {__version__}",
     )
+    if dataset.glitches:
+        file.attrs["glitches"] = dataset.glitches.describe()
     for series, curve in zip(dataset.background, dataset.curves, strict=True):
         storage = {"chunks": (min(_CHUNK, series.length),), "compression": "gzip", "shuffle": True}
         strain = file.create_dataset(
