@@ -23,13 +23,23 @@ def open_hdf(path: Path) -> h5py.File:
     if not path.is_file():
         raise InputError(f"{path}: no such file; check the path")
     try:
-        return h5py.File(path, "r", locking=False)
+        return open_unlocked(path)
     except PermissionError:
         raise InputError(f"{path} cannot be read; check its permissions") from None
     except OSError as error:
         if "truncated" in str(error):
             raise InputError(f"{path} is truncated; copy or download it again") from None
         raise InputError(f"{path} is not a readable HDF5 file; check the path") from None
+
+
+def open_unlocked(path: Path) -> h5py.File:
+    """Open to read with no lock, which network file systems may refuse."""
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")  # this process has it open already, with a lock
 
 
 def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:

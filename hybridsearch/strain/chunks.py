@@ -24,7 +24,8 @@ def read_samples(dataset: h5py.Dataset, first: int, stop: int) -> np.ndarray:
             skipped_filters, packed = dataset.id.read_direct_chunk((offset,))
             raw = np.frombuffer(deflate.zlib_decompress(packed, chunk.nbytes), np.uint8)
             plain = not skipped_filters and raw.size == chunk.nbytes
-        except (RuntimeError, OSError, deflate.DeflateError):
+        except (RuntimeError, OSError, MemoryError, deflate.DeflateError):
+            # h5py asks for an arbitrary amount of memory if no chunk was ever written.
             plain = False
         if not plain:  # never written, stored unfiltered or damaged: HDF5 knows which
             piece = dataset[offset : offset + size]

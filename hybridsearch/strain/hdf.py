@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from hybridsearch.errors import InputError
-from hybridsearch.files import open_hdf
+from hybridsearch.files import open_hdf, open_unlocked
 from hybridsearch.strain.chunks import read_samples
 from hybridsearch.strain.series import Series
 
@@ -63,7 +63,8 @@ def refuse_strain(output: Path) -> None:
     """Refuse an output path that holds strain, as happens when the output is left off."""
     if output.is_file() and holds_strain(output):
         raise InputError(
-            f"{output} looks like strain, which is never overwritten; give another name for the output"
+            f"{output} looks like strain, which is never overwritten; "
+            "give another name for the output"
         )
 
 
@@ -73,7 +74,7 @@ def holds_strain(path: Path) -> bool:
         if file.read(4) == b"IGWD":
             return True
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_unlocked(path) as file:
             return bool(_strain_datasets(file))
     except (OSError, RuntimeError, KeyError):
         return h5py.is_hdf5(path)
@@ -101,7 +102,7 @@ def _timing(dataset: h5py.Dataset) -> list[object]:
 def _series(path: Path, dataset: h5py.Dataset, given: str | None) -> Series:
     detector = _named_detector(dataset) or given
     if detector is None:
-        raise InputError(f"{path} names no detector; give it as H1:{path} or L1:{path}")
+        raise InputError(f"{path} names no detector; put its detector first, as in H1:{path}")
     try:
         start, spacing = np.array(_timing(dataset), float).reshape(2).tolist()
     except (TypeError, ValueError):

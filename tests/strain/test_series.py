@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hybridsearch.strain.series import ArraySeries, join
+
+START, RATE = 1_240_000_000.3, 1024
+SAMPLES = np.random.default_rng(0).standard_normal(100)
+
+
+def piece(first, stop, rate=RATE, samples=SAMPLES):
+    return ArraySeries("H1", START + first / RATE, rate, stop - first, samples[first:stop])
+
+
+@given(st.lists(st.tuples(st.integers(0, 70), st.integers(1, 30)), min_size=1, max_size=6))
+def test_pieces_in_any_order_join_into_the_runs_that_they_cover(pieces):
+    covered = {i for first, length in pieces for i in range(first, first + length)}
+    joined = join([piece(first, first + length) for first, length in pieces])
+    firsts = [round((series.start - START) * RATE) for series in joined]
+    assert firsts == sorted(i for i in covered if i - 1 not in covered)
+    samples = np.concatenate([series.read(0, series.length) for series in joined])
+    np.testing.assert_array_equal(samples, SAMPLES[sorted(covered)])
+
+
+def test_where_pieces_overlap_the_first_with_data_wins():
+    holed = np.where(np.arange(100) == 45, np.nan, SAMPLES)
+    (series,) = join([piece(40, 100, samples=-SAMPLES), piece(0, 50, samples=holed)])
+    expected = np.r_[SAMPLES[30:45], -SAMPLES[45], SAMPLES[46:50], -SAMPLES[50:60]]
+    np.testing.assert_array_equal(series.read(30, 60), expected)
+
+
+def test_pieces_on_different_grids_stay_apart():
+    between = ArraySeries("H1", START + 49.5 / RATE, RATE, 50, SAMPLES[50:])
+    assert len(join([piece(0, 50), between])) == 2
+    assert len(join([piece(0, 50), piece(50, 100, rate=2048)])) == 2
