@@ -8,6 +8,9 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 
+# A spreadsheet's error value, such as #DIV/0!, is a damaged field and does not start a comment.
+_COMMENT = re.compile(r"%|#(?!(?:DIV/0|NULL|NUM|REF|VALUE)!|NAME\?|N/A)")
+
 
 def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarray:
     """The rows of a table, shape (rows, columns), past any comments, headers and blank lines.
@@ -21,7 +24,7 @@ def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarr
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     rows: list[list[float]] = []
     for number, line in enumerate(lines, start=1):
-        fields = re.findall(r"""[^\s,;"']+""", re.split("[#%]", line)[0])
+        fields = re.findall(r"""[^\s,;"']+""", _COMMENT.split(line)[0])
         if not fields or (not rows and _is_heading(fields)):
             continue
         try:

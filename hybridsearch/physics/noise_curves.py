@@ -47,8 +47,13 @@ def noise_curve(source: str | Path) -> NoiseCurve:
     path = Path(source)
     frequencies, values = _from_file(path) if path.is_file() else _from_lal(str(source))
     known = np.isfinite(values) & (values > 0)
-    if known.sum() < 2 or not np.all(np.diff(frequencies) > 0):
-        raise InputError(f"{source} is not a PSD; give positive values at ascending frequencies")
+    if not (np.isfinite(frequencies).all() and np.all(np.diff(frequencies) > 0)):
+        raise InputError(
+            f"{source} has frequencies that are not finite and ascending; "
+            "give the frequency first on each line, lowest first"
+        )
+    if known.sum() < 2 or np.any(values < 0):
+        raise InputError(f"{source} is not a PSD; give positive values at two or more frequencies")
     values = values[known]
     if not 1e-54 < values.min() < 1e-18:
         raise InputError(
@@ -63,9 +68,10 @@ def _from_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
         table = read_numbers(path, "frequency and PSD", columns=(2,))
         return table[:, 0], table[:, 1]
     with open_hdf(path) as file:
-        if "data" not in file or "delta_f" not in file["data"].attrs:
-            raise InputError(f"{path} is not a PSD; it needs a dataset 'data' with a 'delta_f'")
-        return np.arange(len(file["data"])) * file["data"].attrs["delta_f"], file["data"][:]
+        data = file.get("data")
+        if getattr(data, "ndim", 0) != 1 or data.dtype.kind != "f" or "delta_f" not in data.attrs:
+            raise InputError(f"{path} is not a PSD; it needs a real series 'data' with a 'delta_f'")
+        return np.arange(len(data)) * data.attrs["delta_f"], data[:].astype(float)
 
 
 def _from_lal(name: str) -> tuple[np.ndarray, np.ndarray]:
