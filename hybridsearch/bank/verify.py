@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.matches import Metric
 from hybridsearch.bank.regions import Region, regions
 from hybridsearch.physics.waveforms import chirp_mass
 
 CHIRP_MASS_EDGES = (6, 8, 10, 15, 20, 30, 44)
+_OFFSETS = np.arange(-6, 7) / 512  # s; a template of other spins may match best 10 ms away
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +31,31 @@ def verify_bank(bank: Bank, count: int, seed: int) -> tuple[list[Fits], list[Fit
     templates = bank.metric.vectors(bank.amplitude, bank.phase)
 
     def fit(name: str, binaries: np.ndarray) -> Fits:
-        batches = np.array_split(binaries, len(binaries) // 4096 + 1)
-        factors = [bank.metric.best_match(bank.metric.embed(b), templates)[0] for b in batches]
-        return Fits(name, chirp_mass(binaries[:, 0], binaries[:, 1]), np.concatenate(factors))
+        factors, _ = fitting_factors(bank.metric, binaries, templates, bank.settings.min_match)
+        return Fits(name, chirp_mass(binaries[:, 0], binaries[:, 1]), factors)
 
     parts = regions(bank.settings)
     whole = [fit(region.name, region.draw(rng, count)) for region in parts]
     return whole, [fit(*sample) for sample in _by_chirp_mass(parts[0], count // 5, rng)]
+
+
+def fitting_factors(
+    metric: Metric, binaries: np.ndarray, templates: np.ndarray, enough: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each binary's fitting factor, and the index of the template vector that gives it.
+
+    `Metric.best_match` tries only the templates that match well at zero lag, so it gives a lower
+    bound. Where that is below `enough`, the other lags are searched too.
+    """
+    batches = np.array_split(binaries, len(binaries) // 4096 + 1)
+    signals = np.vstack([metric.embed(batch) for batch in batches])
+    factors, winners = metric.best_match(signals, templates)
+    poor = np.flatnonzero(factors < enough)
+    for shift in metric.shifts(_OFFSETS):
+        again, others = metric.best_match(signals[poor] * shift, templates)
+        better = again > factors[poor]
+        factors[poor[better]], winners[poor[better]] = again[better], others[better]
+    return factors, winners
 
 
 def _by_chirp_mass(

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.regions import regions
+from hybridsearch.bank.verify import fitting_factors
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
+
+filters = pytest.importorskip("pycbc.filter")
+types = pytest.importorskip("pycbc.types")
+waveform = pytest.importorskip("pycbc.waveform")
+
+DELTA_F, BINS = 1 / 16, 16385
+PSD = types.FrequencySeries(noise_curve("O3")(np.arange(BINS) * DELTA_F), DELTA_F)
+# Corners where banks have holes, then binaries whose best template is far from zero lag.
+HARD = [
+    (7.1, 7.07, 0.86, 0.56),
+    (11.57, 7.08, -0.98, -0.97),
+    (149.34, 16.98, 0.99, 0.81),
+    (26.06, 8.17, 0.93, 0.77),
+    (27.58, 7.27, 0.78, 0.96),
+    (14.74, 7.05, -0.1, 0.51),
+]
+
+
+@pytest.fixture(scope="module")
+def bank():
+    return Bank.read()
+
+
+def full_waveform(binary):
+    parameters = dict(zip(PARAMETERS, binary, strict=True))
+    plus, _ = waveform.get_fd_waveform(
+        approximant=APPROXIMANT, **parameters, f_lower=20, f_final=1024, delta_f=DELTA_F
+    )
+    plus.resize(BINS)
+    return plus
+
+
+def pycbc_match(a, b):
+    pair = full_waveform(a), full_waveform(b)
+    return filters.match(*pair, PSD, 20, 1024, subsample_interpolation=True)[0]
+
+
+def test_fitting_factors_are_pycbcs_matches_with_the_templates_named(bank):
+    rng, metric = np.random.default_rng(0), bank.metric
+    signals = np.vstack([HARD, *(region.draw(rng, 15, -1) for region in regions(bank.settings))])
+    templates = metric.vectors(bank.amplitude, bank.phase)
+    for factors, winners in (
+        metric.best_match(metric.embed(signals), templates),
+        fitting_factors(metric, signals, templates, enough=1),
+    ):
+        expected = list(map(pycbc_match, signals, bank.binaries[winners]))
+        # PyCBC interpolates its peak between samples 1/2048 s apart, and we do not.
+        np.testing.assert_allclose(factors, expected, rtol=0, atol=0.006)
+
+
+def test_poor_fits_are_those_of_a_search_over_every_template_and_lag(bank):
+    metric = bank.metric
+    templates = metric.vectors(bank.amplitude, bank.phase)
+    shifts = metric.shifts(np.arange(-120, 121) / 4096)
+    expected = [np.abs(s * shifts @ templates.conj().T).max() for s in metric.embed(np.array(HARD))]
+    factors, _ = fitting_factors(metric, np.array(HARD), templates, enough=1)
+    np.testing.assert_allclose(factors, expected, rtol=0, atol=0.003)
+
+
+def test_stored_amplitudes_give_pycbcs_optimal_snr(bank):
+    rows = np.linspace(0, len(bank) - 1, 12).astype(int)
+    expected = [filters.sigma(full_waveform(b), PSD, 20, 1024) for b in bank.binaries[rows]]
+    np.testing.assert_allclose(bank.metric.sigma(bank.amplitude[rows]), expected, rtol=3e-3)
