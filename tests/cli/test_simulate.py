@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from hybridsearch.cli.simulate import main
+from hybridsearch.evaluation.comparability import why_not_comparable
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.simulation.datasets import make_dataset
+from hybridsearch.simulation.glitches import Glitches
 from hybridsearch.simulation.injections import Injections
 from hybridsearch.simulation.segments import Segment
 
@@ -56,6 +58,20 @@ def test_files_hold_the_dataset_in_the_challenges_layout(options, capsys):
     assert {path.name for path in Path().iterdir()} == {"list", "b.hdf", "f.hdf", "i.hdf"}
 
 
+def test_glitchy_files_say_so_and_are_not_comparable(capsys):
+    simulate(f"--glitches --duration 300 {OUTPUTS}")
+    series = make_dataset(1, 300, glitches=Glitches()).foreground[1]
+    assert np.array_equal(strain("f.hdf")[f"L1/{series.start}"], series.read(0, series.length))
+    assert "Simulated glitches: blip" in capsys.readouterr().out
+    assert "glitches" in why_not_comparable(1, Injections.read(Path("i.hdf")), [Path("f.hdf")])
+
+
+def test_real_glitches_can_be_mixed_in(data):
+    simulate("--duration 10 -b b.hdf --glitch-samples", data / "glitches/o3a_whitened.hdf")
+    with h5py.File("b.hdf") as file:
+        assert "samples from o3a_whitened.hdf" in file.attrs["glitches"]
+
+
 def test_pycbc_reads_the_strain():
     types = pytest.importorskip("pycbc.types")
     simulate("--duration 10 -b b.hdf")
@@ -98,6 +114,10 @@ def test_dataset_4_takes_our_own_background():
         ("-d 4 -b x.hdf", "--noise"),
         ("--noise old.hdf -b x.hdf", "--dataset 4"),
         ("-d 4 --noise old.hdf -b x.hdf", "no strain"),
+        ("-d 4 --noise old.hdf --glitches -b x.hdf", "dataset 1 to 3"),
+        ("--glitch-samples nowhere -b x.hdf", "no such file"),
+        ("--glitch-samples old.hdf -b x.hdf", "sample_rate"),
+        ("--glitch-samples old.hdf -b old.hdf --force", "also an input"),
         ("-d 2 --psds . -b x.hdf", "psds folder"),
         ("--segments nowhere -b x.hdf", "no such file"),
         ("--segments list --duration 500 -b x.hdf", "only 100 s"),
