@@ -98,7 +98,7 @@ def device_functions(module, names):
     return {name: on_device(getattr(module, name)) for name in names.split()}
 
 
-# Only what CuPy's documentation has been checked for.
+# Only what the search uses. Before adding a function, check that CuPy has it.
 STAND_IN = SimpleNamespace(
     **device_functions(np, "arange ascontiguousarray empty full zeros"),
     fft=SimpleNamespace(**device_functions(np.fft, "fft ifft")),
