@@ -32,6 +32,10 @@ class Backend(ABC):
     def to_host(self, array: Array) -> np.ndarray: ...
 
     @abstractmethod
+    def windows(self, series: Array, starts: np.ndarray, size: int) -> Array:
+        """The `size` samples of a series from each start; shape (len(starts), size)."""
+
+    @abstractmethod
     def fft(self, series: Array) -> Array:
         """The transform of each row of a two-dimensional array."""
 

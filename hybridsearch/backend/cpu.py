@@ -21,6 +21,9 @@ class CpuBackend(Backend):
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
 
+    def windows(self, series: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+        return np.lib.stride_tricks.sliding_window_view(series, size)[starts]
+
     def fft(self, series: np.ndarray) -> np.ndarray:
         plan, spectra = self._plan(series.shape[1], "FORWARD"), np.empty(series.shape, np.complex64)
         batch = len(plan.input_array)

@@ -24,6 +24,9 @@ class CudaBackend(Backend):
     def to_host(self, array: Array) -> np.ndarray:
         return self.xp.asnumpy(array)
 
+    def windows(self, series: Array, starts: np.ndarray, size: int) -> Array:
+        return series[self.xp.asarray(starts)[:, None] + self.xp.arange(size)]
+
     def fft(self, series: Array) -> Array:
         return self.xp.fft.fft(series) if len(series) else series.copy()
 

@@ -10,7 +10,7 @@ COARSE_THRESHOLD = 4.5  # SNR at which it hands over to the neighbours
 NEIGHBOURS = 48
 
 _QUIETEST_SNR = 4.75  # in the louder detector, of a candidate worth having in the likeliest cell
-_LAGS = np.arange(-4, 5) / 1024  # s
+_LAGS = np.arange(-5, 6) / 800  # s
 _SHORTLIST = 4 * NEIGHBOURS
 
 

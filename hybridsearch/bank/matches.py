@@ -16,6 +16,7 @@ from hybridsearch.physics.waveforms import amplitude_and_phase
 
 _NODES = 160  # 2.5% apart from 20 Hz: resolves the sharpest ringdown
 _F_UPPER = 1024.0  # Hz
+_TREND_BAND = 300.0  # Hz; above it a little power, far out of phase, would dominate the trend
 _LAGS = np.arange(-16, 17) / 4096  # s
 _SHORTLIST = 8  # templates, best at zero lag, whose lag is then searched
 
@@ -50,7 +51,7 @@ class Metric:
     def waveforms(self, binaries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Amplitude, phase without its trend, and the time of merger (s) that this leaves."""
         amplitude, phase = amplitude_and_phase(binaries, self.frequencies)
-        power = amplitude**2 * self.weights
+        power = amplitude**2 * self.weights * np.exp(-((self.frequencies / _TREND_BAND) ** 2))
         power /= power.sum(axis=1, keepdims=True)
         offset = self.frequencies - (power @ self.frequencies)[:, None]
         slope = np.sum(power * offset * phase, axis=1) / np.sum(power * offset**2, axis=1)

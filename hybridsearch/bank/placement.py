@@ -13,7 +13,7 @@ _POOL = 5000  # unmatched proposals covered at a time; a larger pool gives a sma
 # Slope of the proposals' mass distribution, their mismatch as a multiple of the bank's, and the
 # share of them still unmatched at which to stop. The first pass puts extra templates among heavy
 # binaries, where most detections are and few are needed; the last seeks holes among light ones.
-_PASSES = ((3.0, 1 / 3, 0.2), (0.0, 1.0, 0.022), (-3.0, 2.0, 0.02))
+_PASSES = ((3.0, 1 / 3, 0.2), (0.0, 1.0, 0.022), (-3.0, 1.5, 0.02))
 
 
 def place(

@@ -8,6 +8,7 @@ from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
+    add_model,
     add_noise,
     add_workers,
     between,
@@ -39,6 +40,7 @@ def parser() -> Parser:
         help="the HDF5 file to write, with two plots beside it (default: dataset-N.hdf)",
     )
     add_engine(top)
+    add_model(top)
     add_workers(top)
     add_force(top)
     return top
@@ -47,20 +49,25 @@ def parser() -> Parser:
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.bank.bank import bank_path
     from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
-    from hybridsearch.report.outputs import checked_outputs, write_outputs
+    from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison, found_line
     from hybridsearch.strain.hdf import split_source
 
     inputs = [bank_path(args.bank), *(split_source(source)[1] for source in args.noise)]
     inputs += filter(None, [args.glitch_samples])
     output = args.output or Path(f"dataset-{args.dataset}.hdf")
-    paths = checked_outputs(output, args.force, inputs, plots=True)
+    paths = checked_outputs(output, SCORE_PLOTS, args.force, inputs)
     dataset = campaign_dataset(
         args.dataset, args.duration, args.seed, args.psds, args.noise, chosen_glitches(args)
     )
     print(dataset.describe(), end="\n\n", flush=True)
     campaign = run_campaign(
-        dataset, args.months, bank=args.bank, workers=args.workers, device=args.device
+        dataset,
+        args.months,
+        bank=args.bank,
+        model=args.model,
+        workers=args.workers,
+        device=args.device,
     )
     comparison = Comparison(
         campaign.sensitivity,
@@ -68,7 +75,7 @@ def _run(args: argparse.Namespace) -> None:
         "hybridsearch",
         not_comparable=dataset.not_comparable,
     )
-    write_outputs(paths, campaign.write, comparison, campaign.dataset.injections)
+    write_outputs(paths, campaign.write, comparison.figures(campaign.dataset.injections))
     print(comparison.table(), found_line(campaign), sep="\n\n")
     print("\nWrote", ", ".join(map(str, paths)))
 

@@ -54,6 +54,15 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        default="none",
+        metavar="PATH|none",
+        help="the ranking model (default: the shipped one, if the bank is the shipped one)",
+    )
+
+
 def add_noise(parser: argparse.ArgumentParser) -> None:
     """The options that say which noise a simulated dataset has."""
     parser.add_argument(

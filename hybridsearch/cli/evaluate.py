@@ -62,7 +62,7 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.evaluation.comparability import why_not_comparable
     from hybridsearch.evaluation.score import score, write_score
     from hybridsearch.evaluation.submission import read_submission
-    from hybridsearch.report.outputs import checked_outputs, write_outputs
+    from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison
     from hybridsearch.significance.far import MONTH
 
@@ -70,7 +70,9 @@ def _run(args: argparse.Namespace) -> None:
     logging.getLogger("hybridsearch").setLevel(logging.INFO if args.verbose else logging.WARNING)
     events = [*args.foreground_events, *args.background_events]
     inputs = [args.injection_file, *args.foreground_files, *events]
-    paths = checked_outputs(args.output_file, args.force, inputs, plots=bool(args.dataset))
+    paths = checked_outputs(
+        args.output_file, SCORE_PLOTS if args.dataset else (), args.force, inputs
+    )
     entry = read_submission(
         args.injection_file,
         args.foreground_events,
@@ -94,8 +96,7 @@ def _run(args: argparse.Namespace) -> None:
         lambda to: write_score(
             to, entry.events, entry.injections["tc"], entry.duration, sensitivity
         ),
-        comparison,
-        entry.injections,
+        comparison.figures(entry.injections) if args.dataset else (),
     )
     print(comparison.table())
     print("\nWrote", ", ".join(map(str, paths)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hybridsearch.cli.command import Parser, add_engine, add_force, add_workers, execute
+from hybridsearch.cli.command import Parser, add_engine, add_force, add_model, add_workers, execute
 
 
 def parser() -> Parser:
@@ -22,9 +22,10 @@ def parser() -> Parser:
         "--slides",
         type=int,
         metavar="N",
-        help="time slides, 0 to 10,000 (default: 100, or as many more as make a month)",
+        help="time slides, 0 to 10,000 (default: 100, or as many more as make 300,000 s)",
     )
     add_engine(parser)
+    add_model(parser)
     add_workers(parser)
     add_force(parser)
     return parser
@@ -37,14 +38,19 @@ def _run(args: argparse.Namespace) -> None:
 
     refuse_strain(split_source(args.output)[1])
     paths = [split_source(source)[1] for source in args.inputs]
-    check_output(args.output, args.force, [*paths, bank_path(args.bank)])
+    check_output(args.output, args.force, [*paths, bank_path(args.bank), Path(args.model)])
     strain = [series for source in args.inputs for series in open_strain(source)]
 
     from hybridsearch.pipeline.search import search
     from hybridsearch.report.events import summary
 
     result = search(
-        strain, bank=args.bank, slides=args.slides, workers=args.workers, device=args.device
+        strain,
+        bank=args.bank,
+        model=args.model,
+        slides=args.slides,
+        workers=args.workers,
+        device=args.device,
     )
     replace(result, settings=result.settings | {"inputs": args.inputs}).write(args.output)
     print(summary(result))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-FLOOR = 6.0  # thousands of noise events a month exceed this in O3
+FLOOR = 5.9  # thousands of noise events a month exceed this in O3
 _OFFSET = 30.0  # puts eta0 near the network SNR for a heavy binary in O3
+_MOST_BONUS = 6.0  # by which the prior and the volume can lift eta0² above the summed SNR²
 # One detector alone cannot tell a merger from a glitch that looks like one, however loud. So
 # eta0 stops rising a little above the reach of Gaussian noise, unless a second detector agrees.
 _UNCONFIRMED = 8.0
@@ -20,7 +21,10 @@ def eta0(log_bayes: np.ndarray, snr: np.ndarray, trust: np.ndarray) -> np.ndarra
     """From ln B and each detector's SNR and the share of it that counts, shape (n, detectors)."""
     power = snr.astype(float) ** 2
     trusted = power * trust
-    square = coherent_snr(log_bayes) ** 2 * trusted.sum(axis=1) / power.sum(axis=1)
+    # Beside a very loud merger, the short transforms behind B see echoes that the longer ones
+    # behind `snr` do not.
+    square = np.minimum(coherent_snr(log_bayes) ** 2, power.sum(axis=1) + _MOST_BONUS)
+    square *= trusted.sum(axis=1) / power.sum(axis=1)
     second = np.sort(trusted, axis=1)[:, -2]
     limit = _UNCONFIRMED**2 + _CONFIRMATION * np.maximum(second - _CHANCE_POWER, 0)
     return np.sqrt(np.minimum(square, limit) + np.log1p(np.maximum(square - limit, 0)))

@@ -20,6 +20,7 @@ from hybridsearch.filtering.triggers import REACH, Triggers
 from hybridsearch.filtering.vetoes import measure_fits
 
 _SHORTFALL = 10.5  # ln B is further than this below the incoherent evidence for 19 pairs in 20
+_RARE = 7.0  # ln B of about 100 noise events a month
 _BATCH = 2048  # pairs
 
 
@@ -69,7 +70,8 @@ def _pairs(
     volume = ((own_sensitivity**2 + other.sensitivity(rows) ** 2) / 2) ** 1.5
     alone = triggers.log_evidence + np.log(volume) - _SHORTFALL
     ceiling = alone + _loudest_partner(triggers) / 2
-    counts = slides.reaching(coherent_snr(ceiling)) + 1
+    counts = slides.reaching(coherent_snr(_relaxed(ceiling))) + 1
+    counts = np.where(slides.clear(triggers.tick), counts, np.minimum(counts, 1))
     ends, tables = np.cumsum(counts), []
     for first in range(0, counts.sum() + 1, _BATCH):
         numbers = np.arange(first, min(first + _BATCH, counts.sum()))
@@ -80,8 +82,9 @@ def _pairs(
         partner = np.abs(other.matched.snr(rows[index, None], beside, sky.reach + 1)).max(
             axis=(1, 2)
         )
-        limit = np.minimum(alone[index] + partner**2 / 2, ceiling[index])
+        limit = _relaxed(np.minimum(alone[index] + partner**2 / 2, ceiling[index]))
         passed = slide <= slides.reaching(coherent_snr(limit))
+        passed[passed] = (slide[passed] == 0) | slides.clear(beside[passed])
 
         index, slide, centre, limit = (column[passed] for column in (index, slide, centre, limit))
         sensitivity = np.column_stack(
@@ -94,13 +97,19 @@ def _pairs(
     return Pairs.concatenate(tables)
 
 
+def _relaxed(ceiling: np.ndarray) -> np.ndarray:
+    """A ceiling that soon stops binding where pairs are too rare for their cost to matter."""
+    return ceiling + 1.5 * np.maximum(ceiling - _RARE, 0)
+
+
 def _loudest_partner(triggers: Triggers) -> np.ndarray:
     """The SNR² beyond which a partner is left to its own trigger.
 
-    The coarse pass is less sure to find that where the prior is low, so there the two overlap more.
+    It may be a little below the trigger's own, as such pairs seldom reach their ceiling. The
+    coarse pass is less sure to find that where the prior is low, so there the two overlap more.
     """
     power = triggers.snr.astype(float) ** 2
-    return power + np.clip(power / 2 - triggers.log_evidence - 5, 1, 6)
+    return power + np.clip(power / 2 - triggers.log_evidence - 8, -2, 6)
 
 
 def _combine(

@@ -10,7 +10,7 @@ from hybridsearch.physics.detectors import DETECTORS
 
 _ENTRIES = 32  # at each delay
 _DRAWS = 40_000
-_ITERATIONS = 8
+_ITERATIONS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,12 @@ def sky_dictionary(detectors: tuple[str, ...]) -> Sky:
 
 def _cluster(vectors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Weighted k-means of unit vectors whose common phase is of no account."""
-    centres = np.resize(vectors, (_ENTRIES, vectors.shape[1]))
+    # Start from vectors far from each other, so that rare orientations have a centre too.
+    seeds, nearest = [int(weights.argmax())], np.zeros(len(vectors))
+    while len(seeds) < _ENTRIES:
+        nearest = np.maximum(nearest, np.abs(vectors @ vectors[seeds[-1]].conj()))
+        seeds.append(int(np.argmax((1 - nearest) * weights**0.25)))
+    centres = vectors[seeds]
     for _ in range(_ITERATIONS):
         overlap = centres.conj() @ vectors.T
         members = (np.abs(overlap).argmax(axis=0) == np.arange(_ENTRIES)[:, None]) * weights

@@ -1,16 +1,20 @@
 """Time slides: the second detector's data moved round the searched span.
 
 Quiet noise events are so common that a few slides measure their rate. So each later slide has a
-higher floor, where events are as much rarer as the slides are more.
+higher floor, where events are rarer.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hybridsearch.coincidence.eta0 import FLOOR
+from hybridsearch.conditioning.resample import RATE
 
 MIN_STEP = 100  # ticks; noise triggers a tenth of a second apart are independent
+CLEARANCE = 1.5  # s to each side of a known merger
+_GROWTH = 0.75  # the number of slides grows as this power of B; the rate of noise falls as 1/B
 
 
 @dataclass(frozen=True)
@@ -19,14 +23,20 @@ class Slides:
 
     count: int
     full: int  # how many of them reach down to the search's own floor
+    known: tuple[int, ...] = ()  # ticks of mergers to leave out
 
-    def within(self, ticks: int) -> "Slides":
-        """As many as a span has room for."""
-        return Slides(min(self.count, max(ticks // MIN_STEP - 1, 0)), self.full)
+    def within(self, ticks: int, known: Iterable[float]) -> "Slides":
+        """As many as a span has room for, leaving out the mergers at the ticks `known`."""
+        count = min(self.count, max(ticks // MIN_STEP - 1, 0))
+        return Slides(count, self.full, tuple(map(round, known)))
+
+    def clear(self, ticks: np.ndarray) -> np.ndarray:
+        """Which ticks may be slid."""
+        return np.all(np.abs(ticks[:, None] - np.array(self.known)) > CLEARANCE * RATE, axis=1)
 
     def reaching(self, stat: np.ndarray) -> np.ndarray:
         """The last slide whose floor lies below each statistic, or -1 below the search's floor."""
-        gain = np.exp(np.minimum((stat**2 - FLOOR**2) / 2, 30))
+        gain = np.exp(np.minimum(_GROWTH * (stat**2 - FLOOR**2) / 2, 30))
         return np.where(stat > FLOOR, np.minimum(self.full * gain, self.count), -1).astype(int)
 
     def move(self, ticks: np.ndarray, slides: np.ndarray, span: range) -> np.ndarray:

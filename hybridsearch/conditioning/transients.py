@@ -43,7 +43,8 @@ def remove_glitches(
         if not transients:
             break
         for transient in transients:
-            if merger := judge(whitener, white, transient):
+            remnant = holes[max(transient.first - 1, 0) : transient.stop + 1].any()
+            if merger := not remnant and judge(whitener, white, transient):
                 mergers[max(merger.start, 0) : merger.stop] = True
                 mergers[transient.first : transient.stop] = True
                 continue

@@ -55,6 +55,8 @@ class Campaign:
             file.attrs.update(
                 dataset=self.dataset.number, seed=self.dataset.seed, psds=self.dataset.psds
             )
+            if self.dataset.glitches:
+                file.attrs["glitches"] = self.dataset.glitches.describe()
             file.create_group("sensitivity").update(
                 far=curve.far, stat=curve.threshold, distance=curve.distance, error=curve.error
             )
@@ -70,7 +72,9 @@ def campaign_dataset(
 ) -> Dataset:
     """A dataset whose Gaussian noise comes in short segments, so that it samples many PSDs."""
     if number == 4:
-        duration = duration or min(DURATION, make_dataset(4, noise=noise, glitches=glitches).duration)
+        duration = duration or min(
+            DURATION, make_dataset(4, noise=noise, glitches=glitches).duration
+        )
         return make_dataset(4, duration, seed, noise=noise, glitches=glitches)
     duration, length = duration or DURATION, int(UNIT_DURATION)
     starts = FIRST_START + 2 * length * np.arange(duration // length + 1)

@@ -11,7 +11,7 @@ from hybridsearch.filtering.triggers import find_triggers
 from hybridsearch.filtering.vetoes import measure_fits
 
 _SLACK = RATE // 2  # ticks beyond a transient at which its merger may lie
-_MARGIN = 3 * RATE
+_MARGIN = 3 * RATE  # to each side; the loud part of even the lightest merger is no longer
 
 
 def merger_behind(
@@ -21,8 +21,8 @@ def merger_behind(
 
     The test is lenient: a glitch that is kept still faces the vetoes, but a merger removed is lost.
     """
-    start = transient.first - filters.lead * RATE - _MARGIN
-    piece = np.pad(white[max(start, 0) : transient.stop + _MARGIN], (max(-start, 0), _MARGIN))
+    start = transient.first - _MARGIN
+    piece = np.pad(white, _MARGIN)[transient.first : transient.stop + 2 * _MARGIN]
     matched = MatchedFilter(filters, piece / np.float32(np.sqrt(transient.noise)), whitener)
     span = transient.first - start - _SLACK, transient.stop - start + _SLACK
     triggers = find_triggers(matched, *span, threshold=0.4 * np.sqrt(transient.energy))
@@ -30,8 +30,10 @@ def merger_behind(
         return None
     best = triggers[np.argsort(triggers.snr)[-1:]]
     fit = measure_fits(matched, best.rows[:, 0], best.tick)
-    power = fit.snr[0] ** 2
-    if power < 0.5 * transient.energy or power < 0.85 * fit.glitch_snr[0] ** 2 or not fit.trust[0]:
+    as_merger, as_glitch = np.r_[fit.snr, fit.glitch_snr] ** 2 / transient.energy
+    # Very heavy, precessing mergers of unequal masses can resemble a glitch more than any template.
+    ambiguous = as_merger > 0.73 and as_glitch < 0.94
+    if as_merger < 0.5 or not fit.trust[0] or (as_glitch > as_merger and not ambiguous):
         return None
     duration = filters.bank.duration[filters.waveform[best.rows[0, 0]]]
     merger = start + int(best.tick[0])

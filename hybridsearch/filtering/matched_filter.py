@@ -41,22 +41,17 @@ class MatchedFilter:
         blocks = overlapping(white, 2 * size, range(2 * keep.start, 2 * keep.stop))
         spectra = xp.asarray(fft.rfft(blocks)[:, :size] * response.astype(np.float32))
         groups = len(filters.chirps)
-        self.series = xp.empty((groups, len(blocks) * len(keep)), np.complex64)
+        self.series = xp.empty((groups, len(white) // 2), np.complex64)
         for group in range(groups):
             rows = np.full((len(blocks), 1), group)
-            self.series[group] = self.backend.correlate(
-                spectra, filters.chirps, rows, size, keep
-            ).ravel()
+            outputs = self.backend.correlate(spectra, filters.chirps, rows, size, keep)
+            self.series[group] = outputs.ravel()[: len(white) // 2]
 
     def spectra(self, groups: np.ndarray, ticks: np.ndarray, seconds: int) -> Array:
         """Transforms of `seconds` of the groups' series, centred on even ticks."""
-        xp, size = self.backend.xp, seconds * COMPLEX_RATE
-        flat = self.series.ravel()
-        windows = xp.lib.stride_tricks.as_strided(
-            flat, (len(flat) - size + 1, size), 2 * flat.strides
-        )
+        size = seconds * COMPLEX_RATE
         starts = groups * self.series.shape[1] + ticks // 2 - size // 2
-        return self.backend.fft(windows[xp.asarray(starts)])
+        return self.backend.fft(self.backend.windows(self.series.ravel(), starts, size))
 
     def snr(self, rows: np.ndarray, ticks: np.ndarray, reach: int) -> np.ndarray:
         """z from `reach` ticks before to `reach` after even ticks; shape (n, k, 2 reach + 1).

@@ -67,10 +67,10 @@ class Engine:
         workers: int | None,
         keep_features: bool = False,
     ) -> Iterator[UnitResult]:
-        task = functools.partial(self._search, slides, keep_features)
+        task = functools.partial(self.search, slides, keep_features)
         return run_tasks(task, units, workers, "Searching")
 
-    def _search(self, slides: Slides, keep_features: bool, unit: Unit) -> UnitResult:
+    def search(self, slides: Slides, keep_features: bool, unit: Unit) -> UnitResult:
         return Searcher(_filters(self), self.model, slides, keep_features).search(unit)
 
 

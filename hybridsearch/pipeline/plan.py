@@ -22,6 +22,7 @@ class Unit:
     series: tuple[Series, ...]
     read: tuple[float, float]
     search: tuple[float, float]
+    known: tuple[float, ...] = ()  # GPS times of known mergers, which the slides leave out
 
 
 def plan_units(series: Sequence[Series], lead: float, cuts: Sequence[float] = ()) -> list[Unit]:

@@ -19,13 +19,14 @@ from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK
 from hybridsearch.pipeline.unit import Events, Outcome
 from hybridsearch.significance.events import SearchResult
-from hybridsearch.significance.far import MONTH, SlideCurve
+from hybridsearch.significance.far import SlideCurve
 from hybridsearch.strain.series import Series
 from hybridsearch.strain.spans import difference, duration, union
 
 VAR = 0.2  # s; covers the timing error of the lightest templates
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
-_FULL_SLIDES, _FULL_TIME = 5, 300_000  # the least that reach the floor, in number and in s
+_SLID_TIME = 300_000  # s of background that short data get by default, if they have room
+_FULL_SLIDES, _FULL_TIME = 3, 60_000  # the least that reach the floor, in number and in s
 _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 
 
@@ -50,7 +51,7 @@ def search(
         A model file, or None to rank by eta0. `auto` is the shipped model if it fits the bank.
     slides
         Time slides, as far as the data allow steps of 0.1 s. The default is 100, or as many more
-        as make a month of background.
+        as make 300,000 s of background.
     workers
         Processes; by default one for each core available.
     device
@@ -103,7 +104,7 @@ def search(
 def plan_slides(seconds: float, count: int | None = None) -> Slides:
     """The slides for that much data."""
     if count is None:
-        count = min(max(MIN_SLIDES, math.ceil(MONTH / seconds)), MAX_SLIDES)
+        count = min(max(MIN_SLIDES, math.ceil(_SLID_TIME / seconds)), MAX_SLIDES)
     return Slides(count, max(_FULL_SLIDES, math.ceil(_FULL_TIME / seconds)))
 
 

@@ -77,8 +77,7 @@ class Searcher:
             searched = max(start + EDGE, unit.search[0]), min(end - EDGE, unit.search[1])
             if end - start >= MIN_DURATION and searched[0] < searched[1]:
                 network = in_strain(list(self._condition(raw, start, end)))
-                detectors = tuple(series.detector for series in raw)
-                outcomes.append(self._search(detectors, network, start, searched))
+                outcomes.append(self._search(unit, network, start, searched))
         return UnitResult(present, outcomes)
 
     def _condition(self, raw: list[ArraySeries], start: float, end: float) -> Iterator[Conditioned]:
@@ -93,7 +92,7 @@ class Searcher:
 
     def _search(
         self,
-        detectors: tuple[str, ...],
+        unit: Unit,
         network: list[Conditioned],
         start: float,
         searched: tuple[float, float],
@@ -101,9 +100,10 @@ class Searcher:
         span = range(
             *(2 * round((t - start) * RATE / 2) for t in np.add(searched, (-_SEAM, _SEAM)))
         )
-        slides = self.slides.within(len(span))
+        slides = self.slides.within(len(span), ((time - start) * RATE for time in unit.known))
         streams = [Stream(self.filters, data) for data in network]
-        found = find_candidates(streams, sky_dictionary(detectors), slides, span)
+        sky = sky_dictionary(tuple(series.detector for series in unit.series))
+        found = find_candidates(streams, sky, slides, span)
         found = found[loudest_in_window(found.slide, found.tick[:, 0] / RATE, found.eta0)]
 
         features, w_xgb = np.empty((len(found), 0), np.float32), np.ones(len(found))

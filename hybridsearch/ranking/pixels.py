@@ -22,7 +22,7 @@ PIXEL_TIMES = (
     np.arange(_NEAR.start, _NEAR.stop - _BRIEF + 1, _BRIEF // 2) + _BRIEF // 2 - _CENTRE
 ) / RATE
 PIXEL_FREQUENCIES = fft.rfftfreq(_BRIEF, 1 / RATE)[1:-1]
-_BRIGHT = 4.0  # power that one noise pixel in 55 exceeds
+_BRIGHT = 5.0  # power that one noise pixel in 150 exceeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) ->
         pixels=_pixels(strain[:, _NEAR], _BRIEF),
         near=np.sum(near * inside, axis=1) * 2 / np.sqrt(inside.sum(axis=1) + 1),
         above=np.sum(near * ~inside, axis=1) * 2 / np.sqrt((~inside).sum(axis=1) + 1),
-        around=np.maximum(brief - 1.5 * _BRIGHT, 0).sum(axis=(1, 2)),
+        around=np.maximum(brief - _BRIGHT - 1, 0).sum(axis=(1, 2)),
         tonal_low=tonal[..., :split].max(axis=(1, 2)),
         tonal_high=tonal[..., split:].max(axis=(1, 2)),
     )

@@ -11,6 +11,7 @@ from hybridsearch.evaluation.importance import MONTH_OF_INJECTIONS
 from hybridsearch.evaluation.published import PUBLISHED, RATES, Result
 from hybridsearch.evaluation.sensitivity import Sensitivity
 from hybridsearch.significance.far import MONTH
+from hybridsearch.simulation.injections import Injections
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,6 +76,12 @@ class Comparison:
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, labelspacing=0.9)
         figure.supxlabel(textwrap.fill(" ".join(self._provenance()), 130), fontsize="small")
         return figure
+
+    def figures(self, injections: Injections) -> list["Figure"]:
+        """The plot, then the found and missed among the injections behind it."""
+        from hybridsearch.report.found_missed import plot_found_missed
+
+        return [self.plot(), plot_found_missed(injections, self.sensitivity)]
 
     def _entries(self) -> dict[str, Result | None]:
         if self.dataset is None or self.not_comparable:

@@ -59,7 +59,8 @@ def test_very_loud_glitches_make_up_forty_an_hour(many):
         counted = (many.detector == detector) & (many.snr > 7.5)
         assert counted.sum() / HOURS == pytest.approx(40, rel=0.03)
     loud = many.snr[many.family == "very_loud"]
-    assert (loud.min(), loud.max()) == pytest.approx((100, 10_000), rel=0.05)
+    assert (loud.min(), loud.max()) == pytest.approx((5, 10_000), rel=0.05)
+    assert np.sum(loud > 100) / np.sum(loud > 7.5) == pytest.approx(0.25, abs=0.02)
 
 
 def test_glitches_come_in_bursts_that_the_detectors_do_not_share(many):

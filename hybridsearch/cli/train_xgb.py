@@ -1,0 +1,105 @@
+"""Train the model that re-ranks candidates, on your own strain or on simulated noise."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from hybridsearch.cli.command import Parser, add_engine, add_force, add_workers, between, execute
+from hybridsearch.errors import InputError
+
+_DURATION = 400_000  # s
+
+
+def parser() -> Parser:
+    top = Parser(prog="hybrid-train-xgb", description=__doc__)
+    top.add_argument(
+        "strain",
+        nargs="*",
+        metavar="STRAIN",
+        help="as for hybrid-search (default: simulated noise)",
+    )
+    top.add_argument(
+        "model", type=Path, metavar="MODEL", help="the JSON file to write, with two plots beside it"
+    )
+    top.add_argument(
+        "--form",
+        choices=("best", "residual", "published"),
+        default="best",
+        help="best (the default) fits both, and keeps the one that wins on held-out time",
+    )
+    top.add_argument("--grid-search", action="store_true", help="tune subsample and gamma")
+    top.add_argument(
+        "--signals",
+        type=between(int, 500, 10**6),
+        default=24_000,
+        help="mergers to inject; short data are used again to hold them (default: %(default)s)",
+    )
+    top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")
+    simulated = top.add_argument_group("simulated noise")
+    simulated.add_argument(
+        "--duration",
+        type=between(int, 8192, 10**8),
+        metavar="SECONDS",
+        help=f"(default: {_DURATION})",
+    )
+    simulated.add_argument(
+        "--leave-out", action="append", default=[], metavar="FAMILY", help="a glitch family to omit"
+    )
+    simulated.add_argument(
+        "--glitch-samples", type=Path, metavar="FILE", help="mix in your own glitches"
+    )
+    add_engine(top)
+    add_workers(top)
+    add_force(top)
+    return top
+
+
+def _run(args: argparse.Namespace) -> None:
+    from hybridsearch.bank.bank import bank_path
+    from hybridsearch.physics.glitch_families import FAMILIES
+    from hybridsearch.report.outputs import checked_outputs, write_outputs
+    from hybridsearch.strain.hdf import open_strain, split_source
+
+    if args.strain and (args.duration or args.leave_out or args.glitch_samples):
+        raise InputError(
+            "--duration, --leave-out and --glitch-samples are for simulated noise; omit them or the strain"
+        )
+    if unknown := set(args.leave_out) - set(FAMILIES):
+        raise InputError(f"{min(unknown)} is no glitch family; choose from {', '.join(FAMILIES)}")
+    inputs = [bank_path(args.bank), *(split_source(source)[1] for source in args.strain)]
+    paths = checked_outputs(args.model, ("efficiency", "importance"), args.force, inputs)
+    if args.model.suffix != ".json":
+        raise InputError(f"{args.model} is not a name for a model; end it in .json")
+    strain = [series for source in args.strain for series in open_strain(source)]
+
+    from hybridsearch.ranking.forms import FORMS
+    from hybridsearch.report.training import plot_efficiency, plot_importance, training_table
+    from hybridsearch.simulation.glitches import Glitches
+    from hybridsearch.training.noise import training_noise
+    from hybridsearch.training.train import train
+
+    if not strain:
+        families = tuple(name for name in FAMILIES if name not in args.leave_out)
+        glitches = Glitches(families, samples=args.glitch_samples)
+        strain = training_noise(args.duration or _DURATION, args.seed, glitches)
+    training = train(
+        strain,
+        simulated=not args.strain,
+        bank=args.bank,
+        forms=FORMS if args.form == "best" else [args.form],
+        signals=args.signals,
+        grid_search=args.grid_search,
+        seed=args.seed,
+        workers=args.workers,
+        device=args.device,
+    )
+    training.model.record["left_out"] = args.leave_out
+    write_outputs(
+        paths, training.model.write, [plot_efficiency(training), plot_importance(training)]
+    )
+    print(training_table(training))
+    print("\nWrote", ", ".join(map(str, paths)))
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), _run, args)

@@ -1,0 +1,100 @@
+"""Labelled candidates: time slides for noise, injections for mergers, both through the search.
+
+Both come from the same strain, with the injections in it. Otherwise the model would learn to tell
+them apart by the traces that other injections leave in the noise level and the count of glitches.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hybridsearch.coincidence.slides import CLEARANCE, Slides
+from hybridsearch.columns import Columns
+from hybridsearch.conditioning.resample import F_UPPER, RATE, resample
+from hybridsearch.conditioning.spectrum import FREQUENCIES, estimate_psd
+from hybridsearch.evaluation.matching import Events as Times
+from hybridsearch.evaluation.matching import match
+from hybridsearch.physics.noise_curves import TYPICAL_O3, NoiseCurve, noise_curve
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.plan import MIN_DURATION, Unit
+from hybridsearch.pipeline.search import VAR
+from hybridsearch.ranking.features import FEATURES
+from hybridsearch.simulation.injections import InjectedSeries
+from hybridsearch.strain.gaps import good_spans
+from hybridsearch.strain.series import ArraySeries
+from hybridsearch.strain.spans import union
+from hybridsearch.training.signals import SPACING, draw_signals
+from hybridsearch.workers import run_tasks
+
+SLIDES = 100
+SLID_SHARE = (1 - 2 * CLEARANCE / SPACING) ** 2  # of a slide, clear of injections in both detectors
+# An unshifted event with this eta0, and this SNR in each detector, is a real merger and not noise.
+_CONFIDENT, _CONFIRMED = 8.0, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Examples(Columns):
+    is_signal: np.ndarray
+    time: np.ndarray  # GPS, in the middle of the stretch that it came from
+    eta0: np.ndarray
+    rate: np.ndarray  # for noise, the unshifted events that it stands for
+    features: np.ndarray
+
+
+def gather_examples(
+    engine: Engine, units: Sequence[Unit], signals: int, seed: int, workers: int | None
+) -> tuple[Examples, np.ndarray]:
+    """Examples, and the GPS spans searched. Passes are repeated until they hold `signals` mergers."""
+    seconds = sum(unit.search[1] - unit.search[0] for unit in units)
+    passes = max(round(signals * SPACING / seconds), 1)
+    task = functools.partial(_examples, engine, seed, passes)
+    tasks = list(itertools.product(range(passes), units))
+    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
+    return Examples.concatenate(tables), union(np.vstack(spans))
+
+
+def _examples(
+    engine: Engine, seed: int, passes: int, task: tuple[int, Unit]
+) -> tuple[Examples, np.ndarray]:
+    number, unit = task
+    rng = np.random.default_rng([seed, number, abs(int(unit.search[0]))])
+    tc = np.arange(unit.search[0] - rng.uniform(0, SPACING), unit.search[1] + SPACING, SPACING)
+    strain = [series.crop(*unit.read) for series in unit.series]
+    curves = {series.detector: _measured_curve(series, engine) for series in strain}
+    signals = draw_signals(engine.bank, curves, tc, rng)
+    injected = tuple(InjectedSeries.of(series, signals) for series in strain)
+    outcomes = engine.search(
+        Slides(SLIDES, 5), True, replace(unit, series=injected, known=tuple(tc))
+    ).outcomes
+
+    nothing = np.empty(0)
+    tables = [Examples(nothing > 0, nothing, nothing, nothing, np.empty((0, len(FEATURES)), "f4"))]
+    for outcome in outcomes:
+        events = outcome.events
+        hit = match(Times(events.time, events.eta0, np.full(len(events), VAR)), tc).hit
+        unshifted, confirmed = events.slide == 0, events.snr.min(axis=1) > _CONFIRMED
+        real = events.time[unshifted & ~hit & confirmed & (events.eta0 > _CONFIDENT)]
+        clear = np.all(np.abs(events.time[:, None] - real) > CLEARANCE, axis=1)
+        rate = 1 / (np.maximum(events.slides, 1) * passes * SLID_SHARE)
+        time = np.full(len(events), sum(outcome.searched) / 2)
+        examples = Examples(unshifted, time, events.eta0, rate, events.features)
+        tables.append(examples[np.where(unshifted, hit, clear)])
+    return Examples.concatenate(tables), np.reshape([o.searched for o in outcomes], (-1, 2))
+
+
+def _measured_curve(series: ArraySeries, engine: Engine) -> NoiseCurve:
+    """The PSD of a series' longest stretch of data, in its own units."""
+    spans = good_spans(series.samples)
+    if np.diff(spans).max(initial=0) < MIN_DURATION * series.rate:
+        return noise_curve(TYPICAL_O3)  # nothing here will be searched
+    first, stop = spans[np.diff(spans).argmax()]
+    f_lower = engine.bank.settings.f_lower
+    strain, unit = resample(
+        series.read(first, min(stop, first + 128 * series.rate)), series.rate, 0, f_lower
+    )
+    band = (f_lower <= FREQUENCIES) & (FREQUENCIES < F_UPPER)
+    psd = estimate_psd(strain[RATE:-RATE], f_lower) * unit**2
+    return NoiseCurve(series.detector, FREQUENCIES[band], psd[band])

@@ -1,0 +1,40 @@
+"""Simulated noise to train on, when the user gives no strain."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hybridsearch.physics.noise_curves import O3_CURVE, TYPICAL_O3, NoiseCurve, noise_curve
+from hybridsearch.pipeline.plan import NETWORK, UNIT_DURATION
+from hybridsearch.simulation.glitches import Glitches, GlitchyNoise
+from hybridsearch.simulation.noise import GaussianNoise
+from hybridsearch.simulation.segments import FIRST_START
+from hybridsearch.strain.series import Series
+
+# Multiples of O3's glitch rate, one for each stretch in turn. Raised rates supply many distinct
+# glitches; the feature `glitch_rate` tells the model which odds apply.
+_RATES = (0, 1, 4, 0, 1, 2, 8)
+_CURVES = (TYPICAL_O3, TYPICAL_O3, TYPICAL_O3, O3_CURVE, "aLIGOZeroDetHighPower")
+
+
+def training_noise(duration: float, seed: int, glitches: Glitches) -> list[Series]:
+    """Stretches of one work unit each, with varied spectra and glitch rates."""
+    rng, curves = np.random.default_rng(seed), [noise_curve(name) for name in _CURVES]
+    strain: list[Series] = []
+    for index in range(int(np.ceil(duration / UNIT_DURATION))):
+        start, curve = FIRST_START + 2 * UNIT_DURATION * index, curves[rng.integers(len(curves))]
+        rate = _RATES[index % len(_RATES)]
+        for detector in NETWORK:
+            noise = GaussianNoise.between(
+                detector, start, start + UNIT_DURATION, _vary(curve, rng), seed
+            )
+            strain.append(GlitchyNoise.of(noise, replace(glitches, rate=rate)) if rate else noise)
+    return strain
+
+
+def _vary(curve: NoiseCurve, rng: np.random.Generator) -> NoiseCurve:
+    """The curve at another level, with a higher or lower wall at low frequency."""
+    frequencies = np.geomspace(10, 1024, 400)
+    wall = 1 + rng.exponential(1) * (25 / frequencies) ** rng.uniform(3, 10)
+    tilt = rng.lognormal(0, 0.3) * (frequencies / 100) ** rng.normal(0, 0.2)
+    return NoiseCurve(curve.name, frequencies, curve(frequencies) * wall * tilt)

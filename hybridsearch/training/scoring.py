@@ -1,0 +1,37 @@
+"""How well a ranking separates held-out signals from held-out noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from hybridsearch.significance.far import MONTH
+from hybridsearch.training.examples import SLID_SHARE, SLIDES, Examples
+
+RATES = np.geomspace(0.1, 1000, 41)  # false alarms a month
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    rates: np.ndarray  # those of RATES that the slides resolve
+    efficiency: np.ndarray  # the share of the signals above the floor that is found at each
+    average_precision: float
+
+    @classmethod
+    def of(cls, stat: np.ndarray, examples: Examples, seconds: float) -> "Score":
+        """From the statistic of examples taken from that much data."""
+        signal = examples.is_signal
+        order = np.argsort(-stat[~signal])
+        far = np.cumsum(examples.rate[~signal][order]) * MONTH / seconds
+        rates = RATES[min(MONTH / (SLIDES * SLID_SHARE * seconds), RATES[-1]) <= RATES]
+        thresholds = np.r_[stat[~signal][order], 0][np.searchsorted(far, rates, "right")]
+        efficiency = np.mean(stat[signal] > thresholds[:, None], axis=1)
+        weight = np.where(signal, 1, SLIDES * examples.rate)
+        return cls(
+            rates, efficiency, float(average_precision_score(signal, stat, sample_weight=weight))
+        )
+
+    @property
+    def merit(self) -> float:
+        """Mean efficiency over the lowest two decades of rate."""
+        return float(self.efficiency[self.rates <= 100 * self.rates[0]].mean())

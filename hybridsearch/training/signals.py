@@ -1,0 +1,51 @@
+"""Mergers to train on: drawn from a bank's prior, but precessing and with higher modes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hybridsearch.bank.bank import Bank
+from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.physics.noise_curves import NoiseCurve
+from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.physics.waveforms import chirp_mass
+from hybridsearch.simulation.injections import Injections
+
+SPACING = 12.0  # s; closer signals would raise the noise estimate by over 1%
+_ORIENTATIONS = 4  # tried for each binary
+_QUIETEST = 6.0  # network SNR
+_LOUD_SHARE, _LOUD_RANGE = 0.1, (10.0, 300.0)
+
+
+def draw_signals(
+    bank: Bank, curves: Mapping[str, NoiseCurve], tc: np.ndarray, rng: np.random.Generator
+) -> Injections:
+    """One at each time. Most are uniform in volume; the rest teach what loud mergers look like."""
+    count, template = len(tc), POPULATIONS[3]
+    binaries = bank.binaries[rng.choice(len(bank), count, p=bank.prior)]
+    mass2, mass1 = np.sort(binaries[:, :2] * rng.lognormal(0, 0.04, (count, 2)), axis=1).T
+    intrinsic = {"mass1": mass1, "mass2": mass2, "mchirp": chirp_mass(mass1, mass2), "tc": tc}
+    for name, aligned in zip(("spin1", "spin2"), binaries[:, 2:].T, strict=True):
+        in_plane = (
+            np.sqrt(1 - aligned**2) * rng.random(count) * np.exp(2j * np.pi * rng.random(count))
+        )
+        in_plane *= rng.random(count) < 0.7
+        intrinsic |= {f"{name}x": in_plane.real, f"{name}y": in_plane.imag, f"{name}z": aligned}
+    angles = template.draw(_ORIENTATIONS * count, rng)
+    pool = Injections(
+        {name: np.repeat(column, _ORIENTATIONS) for name, column in intrinsic.items()}
+        | {
+            name: angles[name] for name in ("ra", "dec", "polarization", "inclination", "coa_phase")
+        },
+        {**template.static_args, "distance": 1.0, "f_lower": min(bank.settings.f_lower, 20.0)},
+    )
+    # Orientations are detected in proportion to the volume in which they can be seen.
+    reach = network_snr(pool, curves).reshape(count, _ORIENTATIONS)
+    picks = np.argmax(3 * np.log(reach) + rng.gumbel(size=reach.shape), axis=1)
+    snr = np.where(
+        rng.random(count) < _LOUD_SHARE,
+        np.exp(rng.uniform(*np.log(_LOUD_RANGE), count)),
+        _QUIETEST / np.cbrt(1 - rng.random(count)),
+    )
+    chosen = pool[_ORIENTATIONS * np.arange(count) + picks]
+    return chosen.replace(distance=reach[np.arange(count), picks] / snr)

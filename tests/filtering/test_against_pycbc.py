@@ -1,0 +1,116 @@
+"""The same data, PSD and template through PyCBC and through the short filters."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from hybridsearch.conditioning.resample import F_UPPER, RATE, resample
+from hybridsearch.conditioning.spectrum import estimate_psd
+from hybridsearch.conditioning.whitening import Whitener
+from hybridsearch.filtering.chisq import BINS, DEGREES, power_chisq
+from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.strain.hdf import open_strain
+
+pytest.importorskip("pycbc")
+
+CASES = [(7.5, 7.2), (14, 9), (35, 30), (48, 12), (150, 100), "GW150914"]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
+def both(request, filters, simulate):
+    from pycbc.filter import highpass, make_frequency_series, matched_filter
+    from pycbc.types import FrequencySeries, TimeSeries
+    from pycbc.vetoes import power_chisq as pycbc_chisq
+    from pycbc.waveform import get_fd_waveform
+
+    if request.param == "GW150914":
+        path = request.getfixturevalue("data") / "events/H-H1_LOSC_4_V2-1126259446-32.hdf5"
+        series, masses, second = open_strain(path)[0], (38, 33), 16.42
+    else:
+        series, masses, second = simulate(64, (40, *request.param, 25))[0], request.param, 40
+    raw = series.read(0, series.length)
+    strain, unit = resample(raw.copy(), series.rate, 0, 20)
+    whitener = Whitener.from_psd(estimate_psd(strain[RATE:-RATE], 20), 20)
+    matched = MatchedFilter(filters, whitener.whiten(strain), whitener)
+
+    # The row that fits best among those of about the right chirp mass.
+    bank = filters.bank
+    rows = np.flatnonzero(filters.waveform < len(bank))
+    mass1, mass2 = bank.binaries[filters.waveform[rows], :2].T
+    rows = rows[np.argsort(np.hypot(np.log(mass1 / masses[0]), np.log(mass2 / masses[1])))[:600]]
+    centres = 2 * np.rint((second - bank.merger_time[filters.waveform[rows]]) * RATE / 2).astype(
+        int
+    )
+    wide = np.abs(matched.snr(rows[:, None], centres, 100))[:, 0]
+    best, offset = np.unravel_index(wide.argmax(), wide.shape)
+    row, tick = rows[best : best + 1], centres[best] + offset - 100
+
+    data = highpass(TimeSeries(raw, 1 / series.rate), 12)
+    data.data *= (
+        np.sin(
+            np.pi / 2 * np.clip(np.minimum(t := np.arange(len(raw)), t[::-1]) / series.rate, 0, 1)
+        )
+        ** 2
+    )
+    data = make_frequency_series(data)
+    data.resize(2 * len(strain) + 1)  # for outputs every quarter of a tick
+    response = np.abs(whitener.response(len(strain))) + 1e-9
+    psd = np.pad((whitener.asd * unit / response) ** 2, (0, len(data) - len(response)), "edge")
+    parameters = dict(
+        zip(
+            ("mass1", "mass2", "spin1z", "spin2z"),
+            bank.binaries[filters.waveform[row[0]]],
+            strict=True,
+        )
+    )
+    template, _ = get_fd_waveform(
+        approximant="IMRPhenomXAS", delta_f=data.delta_f, f_lower=20, **parameters
+    )
+    template.resize(len(data))
+    delay = bank.merger_time[filters.waveform[row[0]]]
+    template.data *= np.exp(-2j * np.pi * template.sample_frequencies.numpy() * delay)
+    options = {
+        "psd": FrequencySeries(psd, data.delta_f),
+        "low_frequency_cutoff": 20,
+        "high_frequency_cutoff": F_UPPER,
+    }
+    return SimpleNamespace(
+        matched=matched,
+        row=row,
+        tick=tick,
+        step=4,
+        snr=matched_filter(template, data, **options).numpy(),
+        chisq=pycbc_chisq(template, data, BINS, **options).numpy() / DEGREES,
+    )
+
+
+def test_snr_series(both):
+    """The error, under a tenth of the noise's own scatter, is from wrapping the lowest frequencies."""
+    centre = both.tick // 2 * 2
+    ours = both.matched.snr(both.row[:, None], np.array([centre]), 26)[0, 0]
+    theirs = both.snr[(centre + np.arange(-26, 27)) * both.step]
+    theirs = theirs * np.exp(1j * np.angle(np.vdot(theirs, ours)))
+    assert np.abs(theirs).max() > 12
+    assert np.abs(ours).max() == pytest.approx(np.abs(theirs).max(), rel=0.005)
+    assert np.sqrt(np.mean(np.abs(ours - theirs) ** 2)) < 0.14
+
+
+def test_peak_snr_and_chisq(both):
+    """The bins' edges lie on a coarser grid than PyCBC's, which moves a little noise between them."""
+    z, chisq = power_chisq(both.matched, both.row, np.array([both.tick]))
+    around = both.tick * both.step + np.arange(-both.step // 2, both.step // 2 + 1)
+    peak = around[np.abs(both.snr[around]).argmax()]
+    print(abs(z[0]) / abs(both.snr[peak]) - 1, chisq[0], both.chisq[peak])
+    assert abs(z[0]) == pytest.approx(abs(both.snr[peak]), rel=0.005)
+    assert chisq[0] == pytest.approx(both.chisq[peak], abs=0.13)
+
+
+def test_chisq_of_noise_follows_pycbcs(both):
+    """Half a standard deviation of the reduced chi-squared is 0.13."""
+    ticks = np.arange(13 * RATE, 15 * RATE, 16)
+    _, ours = power_chisq(both.matched, np.repeat(both.row, len(ticks)), ticks)
+    theirs = both.chisq[ticks * both.step]
+    print(np.std(ours - theirs), ours.mean() - theirs.mean())
+    assert np.std(ours - theirs) < 0.13
+    assert ours.mean() == pytest.approx(theirs.mean(), abs=0.04)

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from hybridsearch.coincidence.slides import Slides
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.plan import UNIT_DURATION, plan_units
+from hybridsearch.pipeline.search import search
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.strain.series import ArraySeries
+from hybridsearch.strain.spans import duration, intersection, union
+
+START = 1_240_000_000
+spans = st.lists(st.tuples(st.integers(0, 9000), st.integers(1, 4000)), min_size=1, max_size=4)
+
+
+def confident(strain, above=7.5, **options):
+    events = search(strain, **{"slides": 0, "workers": 1} | options).events
+    return {name: column[events["stat"] > above] for name, column in events.items()}
+
+
+@given(spans, spans, st.lists(st.floats(0, 9000), max_size=3))
+def test_units_cover_the_common_time_once(first, second, cuts):
+    given_spans = {"H1": [*first, (100, 50)], "L1": [*second, (100, 50)]}
+    series = [
+        ArraySeries(name, start, rate, rate * length, np.empty(0))
+        for name, own in given_spans.items()
+        for (start, length), rate in zip(own, (1024, 1024, 2048, 1024, 1024), strict=False)
+    ]
+    searches = np.array([unit.search for unit in plan_units(series, 20, cuts)])
+    common = intersection(*(union((a, a + n) for a, n in own) for own in given_spans.values()))
+    assert union(searches) == pytest.approx(common)
+    assert duration(searches) == pytest.approx(duration(common))
+    assert np.diff(searches).max() <= UNIT_DURATION + 1e-9
+    assert not any(low < cut < high for low, high in searches for cut in cuts)
+
+
+@pytest.mark.parametrize("snr", [30, 200, 1000])
+@pytest.mark.parametrize("masses", [(7.5, 7.2), (36, 29), (180, 110)])
+def test_a_loud_merger_is_one_event_at_its_snr(simulate, masses, snr):
+    events = confident(simulate(200, (100, *masses, snr)), above=6.6)
+    assert events["time"] - START == pytest.approx([100], abs=0.1)
+    assert np.hypot(events["snr_H1"], events["snr_L1"]) == pytest.approx([snr], rel=0.15)
+    assert events["stat"][0] > 20
+
+
+@pytest.mark.parametrize("snr", [15, 100, 10_000])
+@pytest.mark.parametrize("offset", [-1, 1])
+@pytest.mark.parametrize("masses", [(11, 9), (36, 29)])
+def test_a_merger_a_second_from_a_glitch_is_found_and_the_glitch_is_not(
+    simulate, add_blip, masses, offset, snr
+):
+    strain = simulate(128, (64, *masses, 14))
+    add_blip(strain[0], 64 + offset, snr)
+    assert confident(strain)["time"] - START == pytest.approx([64], abs=0.1)
+
+
+@pytest.mark.parametrize("second", [2.8, 550 - 0.02, 550, 550 + 0.03, 1097.3])
+def test_a_merger_at_an_edge_or_between_units_is_found_once(simulate, second):
+    events = confident(simulate(1100, (second, 36, 29, 15)))
+    assert events["time"] - START == pytest.approx([second], abs=0.1)
+
+
+def test_a_fraction_of_a_sample_between_the_detectors_changes_nothing(simulate):
+    h1, l1 = simulate(128, (64, 20, 15, 20))
+    frequencies, shift = np.fft.rfftfreq(l1.length, 1 / l1.rate), 0.45 / l1.rate
+    later = np.fft.irfft(np.fft.rfft(l1.samples) * np.exp(2j * np.pi * frequencies * shift))
+    moved = confident([h1, replace(l1, start=l1.start + shift, samples=later)])
+    assert moved["eta0"] == pytest.approx(confident([h1, l1])["eta0"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("scale", "tolerance"), [(5.9029581035870565e20, 1e-4), (1e30, 0.01), (1e-9, 0.01)]
+)
+def test_scaled_strain_gives_the_same_event(simulate, scale, tolerance):
+    strain = simulate(64, (32, 36, 29, 12))
+    scaled = confident([replace(series, samples=series.samples * scale) for series in strain])
+    assert scaled["eta0"] == pytest.approx(confident(strain)["eta0"], rel=tolerance)
+
+
+def test_a_slide_gives_the_events_of_data_that_were_really_shifted(simulate):
+    """Slid and unshifted events come from one statistic, or no false-alarm rate could be trusted."""
+    engine, (h1, _) = Engine.of(model=None, device="cpu"), simulate(256, (100, 36, 29, 9.5))
+    together = simulate(256, (100, 36, 29, 9.5))[1]
+    step = round((251 + 0.1) * 1024) // 5 // 2 * 2
+    apart = replace(together, samples=np.roll(together.samples, 2 * 2 * step))
+    found = []
+    for l1, slide in ((together, 0), (apart, 2)):
+        events = engine.search(Slides(4, 4), False, engine.plan([h1, l1])[0]).outcomes[0].events
+        found.append(events[events.stat.argmax() : events.stat.argmax() + 1])
+        assert found[-1].slide == [slide]
+    assert found[1].eta0 == pytest.approx(found[0].eta0, rel=0.02)
+
+
+def test_unshifted_noise_events_follow_the_slides(simulate):
+    """The noise is twice as quiet as O3's, so that many events clear the floor."""
+    strain = [replace(series, samples=series.samples / 2) for series in simulate(4000, seed=3)]
+    result = search(strain, slides=20, workers=1)
+    expected = result.background.far[0] * result.livetime
+    assert expected > 30
+    assert abs(len(result.events["time"]) - expected) < 3 * np.sqrt(expected)
+    assert stats.kstest(result.events["far"] / result.background.far[0], "uniform").pvalue > 0.01
+
+
+def test_the_events_file_holds_the_whole_result(simulate, tmp_path):
+    result = search(simulate(64, (32, 36, 29, 12)), workers=1)
+    result.write(tmp_path / "events.hdf")
+    again = SearchResult.read(tmp_path / "events.hdf")
+    np.testing.assert_equal(
+        vars(again) | {"background": vars(again.background)},
+        vars(result) | {"background": vars(result.background)},
+    )
