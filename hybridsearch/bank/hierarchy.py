@@ -43,7 +43,7 @@ def choose_coarse(vectors: np.ndarray, prior: np.ndarray, metric: Metric) -> np.
 
 
 def _nearest(vectors: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
-    """For each template cut to the coarse band: itself, then the whole ones that it best matches."""
+    """For each template cut to the coarse band: itself, then those that it matches best."""
     coarse = vectors * (metric.frequencies < metric.frequencies[0] + COARSE_BANDWIDTH)
     coarse /= np.linalg.norm(coarse, axis=1, keepdims=True)
     conjugates, nearby, matches = vectors.conj().T, [], []

@@ -59,5 +59,6 @@ def _cover(vectors: np.ndarray, match: float) -> list[int]:
 def _check_size(templates: int) -> None:
     if templates > MAX_TEMPLATES:
         raise InputError(
-            f"the bank needs over {MAX_TEMPLATES:,} templates; raise --min-mass or lower --min-match"
+            f"the bank needs over {MAX_TEMPLATES:,} templates; "
+            "raise --min-mass or lower --min-match"
         )

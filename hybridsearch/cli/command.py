@@ -57,7 +57,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
-        default="none",
+        default="auto",
         metavar="PATH|none",
         help="the ranking model (default: the shipped one, if the bank is the shipped one)",
     )

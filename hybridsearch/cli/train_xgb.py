@@ -62,7 +62,8 @@ def _run(args: argparse.Namespace) -> None:
 
     if args.strain and (args.duration or args.leave_out or args.glitch_samples):
         raise InputError(
-            "--duration, --leave-out and --glitch-samples are for simulated noise; omit them or the strain"
+            "--duration, --leave-out and --glitch-samples are for simulated noise; "
+            "omit them or the strain"
         )
     if unknown := set(args.leave_out) - set(FAMILIES):
         raise InputError(f"{min(unknown)} is no glitch family; choose from {', '.join(FAMILIES)}")

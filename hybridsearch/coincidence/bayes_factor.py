@@ -81,7 +81,7 @@ def _sum(
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _rescale(table: np.ndarray, first: float, second: float, scaled: np.ndarray) -> None:
-    """The dictionary for detectors of these sensitivities: x²/2 as a quadratic form, and weights."""
+    """The dictionary at these sensitivities: x²/2 as a quadratic form, and weights."""
     a, b, ab = np.float32(first**2), np.float32(second**2), np.float32(first * second)
     for d in range(table.shape[1]):
         for j in range(table.shape[2]):

@@ -7,7 +7,7 @@ WINDOW = 0.7  # s
 
 
 def loudest_in_window(slide: np.ndarray, time: np.ndarray, stat: np.ndarray) -> np.ndarray:
-    """Indices, by slide and time, of the events with no louder one within `WINDOW` in their slide."""
+    """Indices, by slide and time, of events with no louder one within `WINDOW` in their slide."""
     order = np.lexsort((time, slide))
     return order[_unbeaten(slide[order], time[order], stat[order])]
 

@@ -16,7 +16,7 @@ def resample(
 ) -> tuple[np.ndarray, float]:
     """Band-passed float32 strain at `RATE`, starting `delay` seconds (under a sample) later.
 
-    Returns it with its unit, since strain itself is too small for float32. `samples` is overwritten.
+    Returns it with its unit, since strain is too small for float32. `samples` is overwritten.
     """
     sparse = samples[:: rate // 4]
     samples -= sparse.mean()

@@ -19,6 +19,7 @@ _LONGEST_HOLE = 8 * RATE  # samples; a longer one is zeroed, as inpainting costs
 @dataclass(frozen=True)
 class Transient:
     first: int  # samples
+    peak: int
     stop: int
     energy: float  # above the noise: its SNR squared
     noise: float  # the variance of the whitened strain around it
@@ -43,7 +44,7 @@ def remove_glitches(
         if not transients:
             break
         for transient in transients:
-            remnant = holes[max(transient.first - 1, 0) : transient.stop + 1].any()
+            remnant = holes[max(transient.peak - 1, 0) : transient.peak + _CELL + 1].any()
             if merger := not remnant and judge(whitener, white, transient):
                 mergers[max(merger.start, 0) : merger.stop] = True
                 mergers[transient.first : transient.stop] = True
@@ -63,17 +64,24 @@ def _cell_power(white: np.ndarray) -> np.ndarray:
 
 
 def _loudest(white: np.ndarray, noise: np.ndarray, ignore: np.ndarray) -> list[Transient]:
-    """The cores of the loud transients that nothing louder within the filter's reach can explain."""
+    """The cores of loud transients that nothing louder within the filter's reach can explain."""
     excess = _CELL * (_cell_power(white) / noise - 1) * ~ignore[::_CELL][: len(noise)]
     loud = np.convolve(excess, np.ones(4), "same") > LOUD_SNR**2
     peaks = excess == ndimage.maximum_filter1d(excess, 2 * REACH // _CELL + 1)
     transients = []
-    for peak in np.flatnonzero(peaks & ndimage.binary_dilation(loud)):
-        core = ndimage.binary_dilation(excess > min(max(50, excess[peak] / 300), excess[peak] / 2))
-        first, stop = _run_around(core, int(peak))
+    for peak in np.flatnonzero(peaks & ndimage.binary_dilation(loud)).tolist():
+        level = min(max(50, excess[peak] / 300), excess[peak] / 2)
+        first = max(peak - _extent(excess[peak::-1], level), 0)
+        stop = min(peak + _extent(excess[peak:], level) + 1, len(excess))
         energy = float(excess[first:stop].sum())
-        transients.append(Transient(first * _CELL, stop * _CELL, energy, float(noise[peak])))
+        transients.append(Transient(first * _CELL, peak * _CELL, stop * _CELL, energy, noise[peak]))
     return transients
+
+
+def _extent(excess: np.ndarray, level: float) -> int:
+    """Cells from a peak to the first below `level`, or to a dip before something else."""
+    rises = np.r_[excess[1:] > 3 * excess[:-1], True]
+    return int(np.argmax((excess < level) | rises))
 
 
 def _run_around(mask: np.ndarray, index: int) -> tuple[int, int]:

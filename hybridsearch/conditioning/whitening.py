@@ -24,7 +24,7 @@ class Whitener:
 
     @classmethod
     def from_psd(cls, psd: np.ndarray, f_lower: float) -> Self:
-        """Frequencies far quieter than the bucket were filtered out, signals too: they get no weight."""
+        """Bands far quieter than the bucket were filtered out, signals too, and get no weight."""
         typical = np.median(psd[(FREQUENCIES > 80) & (FREQUENCIES < 300)])
         live = (f_lower - 1 <= FREQUENCIES) & (FREQUENCIES < F_UPPER) & (psd > 0.1 * typical)
         impulse = fft.irfft(live * np.sqrt(typical / psd))

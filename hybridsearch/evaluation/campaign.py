@@ -39,7 +39,7 @@ class Campaign:
     sensitivity: Sensitivity
 
     def found_per_month(self, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many of a month's injections would be found at rates in Hz, and the sampling error."""
+        """How many of a month's injections would be found at rates in Hz, and its error."""
         weight = self.dataset.injections["weight"]
         thresholds = self.sensitivity.background.threshold(far)
         return self.sensitivity.total(weight * MONTH_OF_INJECTIONS / len(weight), thresholds)
@@ -114,7 +114,7 @@ def found_stat(result: SearchResult, injections: Injections) -> np.ndarray:
 
 
 def redraw(dataset: Dataset, draw: Draw, workers: int | None = None) -> Dataset:
-    """The dataset with other injections at the same times, drawn in independent, numbered blocks."""
+    """The dataset with other injections at the same times, in independent, numbered blocks."""
     tc, typical = dataset.injections["tc"], noise_curve(TYPICAL_O3)
     curves = iter(curve or typical for curve in dataset.curves)
     blocks = []

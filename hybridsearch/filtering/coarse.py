@@ -16,7 +16,7 @@ _KEEP = range(_MARGIN, LONG * COARSE_BANDWIDTH - _MARGIN)
 
 
 def coarse_peaks(matched: MatchedFilter, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """The coarse template and the even tick of each peak above an SNR that outdoes those beside it."""
+    """The coarse template and even tick of each peak above an SNR that beats those beside it."""
     filters, backend = matched.filters, matched.backend
     weights, finer = _scan_weights(matched, threshold), COMPLEX_RATE // COARSE_BANDWIDTH
     found = []

@@ -37,12 +37,12 @@ class Stream:
         vetoed = loud[fits.snr**2 * fits.trust < _VETOED_SNR**2]
         self.triggers = triggers[np.setdiff1d(np.arange(len(triggers)), vetoed)]
 
-        odd = triggers.tick[loud[fits.is_glitch]]
+        odd = triggers.tick[loud[fits.is_glitch & (fits.snr > _TESTED_SNR)]]
         ticks = np.sort(np.r_[odd[~data.mergers[odd]], data.holes.sum(axis=1) // 2])
         self.glitches = ticks[np.diff(ticks, prepend=-np.inf) > RATE]
 
     def sensitivity(self, rows: np.ndarray, ticks: np.ndarray | None = None) -> np.ndarray:
-        """The SNR of each row's template, at its tick or typically, over that in the bank's noise."""
+        """Each row's optimal SNR, at its tick or typically, over that in the bank's noise."""
         gain = 1 if ticks is None else self.data.drift.gain[ticks // HOP]
         by_band = self._by_band[self.matched.filters.waveform[rows]]
         return np.sum(by_band * gain, axis=1, dtype=float) * UNIT_ASD / self.data.asd

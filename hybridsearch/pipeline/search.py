@@ -11,13 +11,13 @@ import numpy as np
 from hybridsearch import __version__
 from hybridsearch.bank.bank import DEFAULT_BANK, Bank
 from hybridsearch.coincidence.clustering import loudest_in_window
-from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
 from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK
 from hybridsearch.pipeline.unit import Events, Outcome
+from hybridsearch.ranking.model import stat_floor
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import SlideCurve
 from hybridsearch.strain.series import Series
@@ -34,7 +34,7 @@ def search(
     strain: Sequence[Series],
     *,
     bank: str | Path = DEFAULT_BANK,
-    model: str | Path | None = "none",
+    model: str | Path | None = "auto",
     slides: int | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -94,7 +94,7 @@ def search(
             "model": engine.model_file and engine.model_file.name,
             "bank_settings": asdict(engine.bank.settings),
             "slides": plan.count,
-            "floor": FLOOR,
+            "floor": stat_floor(engine.model),
             "device": engine.device,
         },
         versions={"hybridsearch": __version__} | {name: version(name) for name in _LIBRARIES},

@@ -19,7 +19,7 @@ from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit
 from hybridsearch.ranking.features import measure_features
-from hybridsearch.ranking.model import Model
+from hybridsearch.ranking.model import Model, stat_floor
 from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.spans import intersection
@@ -32,7 +32,7 @@ class Events(Columns):
     """Clustered candidates, unshifted or slid."""
 
     slide: np.ndarray  # 0 if unshifted
-    slides: np.ndarray  # how many slides of its stretch reach down to its statistic
+    slides: np.ndarray  # how many slides of its stretch reach down to its eta0
     time: np.ndarray  # GPS time of merger in the loudest detector
     template: np.ndarray
     eta0: np.ndarray
@@ -108,7 +108,7 @@ class Searcher:
 
         features, w_xgb = np.empty((len(found), 0), np.float32), np.ones(len(found))
         if self.model or self.keep_features:
-            features = measure_features(found, streams)
+            features = measure_features(found, streams, slides)
         if self.model:
             w_xgb = self.model.penalty(found.eta0, features, sum(searched) / 2)
 
@@ -116,7 +116,7 @@ class Searcher:
         tick = found.tick[np.arange(len(found)), snr.argmax(axis=1)]
         events = Events(
             slide=found.slide,
-            slides=slides.reaching(found.eta0 * w_xgb),
+            slides=slides.reaching(found.eta0),
             time=start + tick / RATE + self.filters.bank.merger_time[template],
             template=template,
             eta0=found.eta0,
@@ -126,4 +126,4 @@ class Searcher:
             features=features if self.keep_features else features[:, :0],
         )
         holes = [start + data.holes / RATE for data in network]
-        return Outcome(searched, slides, events[events.slide <= events.slides], holes)
+        return Outcome(searched, slides, events[events.stat > stat_floor(self.model)], holes)

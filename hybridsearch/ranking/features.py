@@ -7,6 +7,7 @@ import numpy as np
 
 from hybridsearch.coincidence.eta0 import coherent_snr
 from hybridsearch.coincidence.pairing import Candidates
+from hybridsearch.coincidence.slides import Slides
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.chisq import DEGREES
 from hybridsearch.filtering.stream import Stream
@@ -67,19 +68,21 @@ FEATURES = _NETWORK | {
 }
 
 
-def measure_features(found: Candidates, streams: Sequence[Stream]) -> np.ndarray:
+def measure_features(found: Candidates, streams: Sequence[Stream], slides: Slides) -> np.ndarray:
     """Shape (candidates, features), float32, in the order of `FEATURES`."""
     order = np.argsort(found.tick[np.arange(len(found)), np.abs(found.z).argmax(axis=1)])
     features = np.empty((len(found), len(FEATURES)), np.float32)
     for first in range(0, len(found), _BATCH):  # a trigger's slides then share a batch
         batch = order[first : first + _BATCH]
-        named = _features(found[batch], streams)
+        named = _features(found[batch], streams, slides)
         features[batch] = np.column_stack([named[name] for name in FEATURES])
     return features
 
 
-def _features(found: Candidates, streams: Sequence[Stream]) -> dict[str, np.ndarray]:
-    each = [_detector(found, stream, index) for index, stream in enumerate(streams)]
+def _features(
+    found: Candidates, streams: Sequence[Stream], slides: Slides
+) -> dict[str, np.ndarray]:
+    each = [_detector(found, stream, index, slides) for index, stream in enumerate(streams)]
     candidates, ranks = np.arange(len(found)), np.argsort(-np.abs(found.z), axis=1).T
     stacked = {name: np.array([columns[name] for columns in each]) for name in each[0]}
     loudest, second = ({n: v[rank, candidates] for n, v in stacked.items()} for rank in ranks[:2])
@@ -109,14 +112,16 @@ def _features(found: Candidates, streams: Sequence[Stream]) -> dict[str, np.ndar
     }
 
 
-def _detector(found: Candidates, stream: Stream, index: int) -> dict[str, np.ndarray]:
+def _detector(
+    found: Candidates, stream: Stream, index: int, slides: Slides
+) -> dict[str, np.ndarray]:
     """One detector's features. What a loud merger also leaves is taken relative to its SNR²."""
     ticks, snr = found.tick[:, index], np.abs(found.z[:, index])
     around = once_each(lambda r, t: measure_surroundings(stream, r, t), found.row, ticks)
     left = _MISMATCH * snr**2
     sensitivity = stream.sensitivity(found.row, ticks)
     holes = np.abs(ticks[:, None] - np.clip(ticks[:, None], *stream.data.holes.T))
-    apart = np.abs(ticks[:, None] - stream.glitches)
+    apart = np.abs(ticks[:, None] - stream.glitches[slides.clear(stream.glitches)])
     others, seconds = apart > 2 * RATE, len(stream.data.white) / RATE
     return {
         "z": found.z[:, index],

@@ -3,7 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
+from hybridsearch.coincidence.eta0 import FLOOR
+
 FORMS = ("residual", "published")
+# Events are kept above these values of eta0 W. The published W is well below one for quiet mergers.
+FLOORS = {"residual": FLOOR, "published": 0.2}
 _PIVOT = 7.0  # eta0 near the threshold of detection
 _CLIP = 5.0  # beyond this margin the loss has no curvature left to learn from
 
@@ -18,8 +22,6 @@ def penalty(form: str, eta0: np.ndarray, trees: np.ndarray) -> np.ndarray:
     if form == "published":
         return np.minimum(-np.log1p(-0.995 * np.sqrt(expit(trees))) / 5.3, 1)
     correction = np.minimum(trees, 0)
-    # What eta0 has beyond the clip counts as far as the candidate is believed.
-    margin = base_margin(form, eta0)
-    beyond = np.maximum(eta0**2 - _PIVOT**2 - 2 * _CLIP, 0)
-    doubted = beyond * (1 - expit(margin + correction) / expit(margin))
+    # The trees' odds already allow for eta0 beyond the clip, so any doubt soon cancels that part.
+    doubted = np.maximum(eta0**2 - _PIVOT**2 - 2 * _CLIP, 0) * -np.expm1(correction)
     return np.sqrt(np.maximum(1 + (2 * correction - doubted) / eta0**2, 0))

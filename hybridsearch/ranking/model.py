@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, shipped
 from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES
-from hybridsearch.ranking.forms import FORMS, penalty
+from hybridsearch.ranking.forms import FLOORS, FORMS, penalty
 
 if TYPE_CHECKING:
     from xgboost import Booster
@@ -53,7 +54,7 @@ class Model:
         return sorted({time for fold in self.folds for span in fold.held_out for time in span})
 
     def penalty(self, eta0: np.ndarray, features: np.ndarray, time: float) -> np.ndarray:
-        """W for the candidates of a work unit around `time`, from trees that did not train on it."""
+        """W for the candidates of a unit around `time`, from trees that did not train on it."""
         if not len(eta0):
             return np.ones(0)
         unbiased = (f for f in self.folds if any(a <= time < b for a, b in f.held_out))
@@ -99,6 +100,11 @@ class Model:
         if not fits:
             raise InputError(f"{path} was trained on other features; run hybrid-train-xgb again")
         return model
+
+
+def stat_floor(model: Model | None) -> float:
+    """The statistic above which a search with this model keeps events."""
+    return FLOORS[model.form] if model else FLOOR
 
 
 def model_path(source: str | Path) -> Path:

@@ -1,10 +1,12 @@
 """A search's result, in words."""
 
+import functools
+
 import numpy as np
 
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
-from hybridsearch.strain.spans import duration
+from hybridsearch.strain.spans import duration, intersection
 
 _REASONS = {
     "one_detector": "with one detector",
@@ -47,7 +49,11 @@ def _account(result: SearchResult) -> list[str]:
     settings, count = result.settings, len(result.events["time"])
     lines = [
         f"Searched {result.livetime:,.1f} s of {' and '.join(settings['detectors'])} "
-        f"({settings['device']}): {count:,} event{'s' * (count != 1)} above stat {settings['floor']}.",
+        f"({settings['device']}): {count:,} event{'s' * (count != 1)} "
+        f"above stat {settings['floor']}.",
+        f"Ranking: eta0 W, with the model {settings['model']}."
+        if settings["model"]
+        else "Ranking: eta0 alone, with no model to weigh down glitches (see hybrid-train-xgb).",
         f"Background: {result.background.livetime:,.0f} s of time slides.",
     ]
     skipped = [
@@ -64,6 +70,8 @@ def _account(result: SearchResult) -> list[str]:
     ]
     if removed:
         lines.append(f"Loud glitches removed: {', '.join(removed)}.")
+    for start, _ in functools.reduce(intersection, result.removed.values())[:10]:
+        lines.append(f"Look at {start:.1f}: it is loud in every detector but fits no template.")
     if settings["ignored_detectors"]:
         lines.append(f"Ignored: {', '.join(settings['ignored_detectors'])}.")
     return lines

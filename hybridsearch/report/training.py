@@ -40,9 +40,7 @@ def plot_efficiency(training: Training) -> Figure:
 
 def plot_importance(training: Training) -> Figure:
     gains = [fold.booster.get_score(importance_type="total_gain") for fold in training.model.folds]
-    total = np.array(
-        [sum(gain.get(f"f{i}", 0) for gain in gains) for i in range(len(FEATURES))], float
-    )
+    total = np.sum([[gain.get(f"f{i}", 0) for i in range(len(FEATURES))] for gain in gains], axis=0)
     order = np.argsort(total)
     figure = Figure(figsize=(7, 9), dpi=120, layout="constrained")
     axes = figure.subplots()

@@ -6,6 +6,7 @@ them apart by the traces that other injections leave in the noise level and the 
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,7 @@ from hybridsearch.training.signals import SPACING, draw_signals
 from hybridsearch.workers import run_tasks
 
 SLIDES = 100
+_FULL_TIME = 1e6  # s of slides that reach the floor, if there are slides enough
 SLID_SHARE = (1 - 2 * CLEARANCE / SPACING) ** 2  # of a slide, clear of injections in both detectors
 # An unshifted event with this eta0, and this SNR in each detector, is a real merger and not noise.
 _CONFIDENT, _CONFIRMED = 8.0, 4.0
@@ -47,17 +49,18 @@ class Examples(Columns):
 def gather_examples(
     engine: Engine, units: Sequence[Unit], signals: int, seed: int, workers: int | None
 ) -> tuple[Examples, np.ndarray]:
-    """Examples, and the GPS spans searched. Passes are repeated until they hold `signals` mergers."""
+    """Examples, and the GPS spans searched. Passes repeat until they hold `signals` mergers."""
     seconds = sum(unit.search[1] - unit.search[0] for unit in units)
     passes = max(round(signals * SPACING / seconds), 1)
-    task = functools.partial(_examples, engine, seed, passes)
+    slides = Slides(SLIDES, max(math.ceil(_FULL_TIME / (seconds * passes)), 5))
+    task = functools.partial(_examples, engine, seed, passes, slides)
     tasks = list(itertools.product(range(passes), units))
     tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
     return Examples.concatenate(tables), union(np.vstack(spans))
 
 
 def _examples(
-    engine: Engine, seed: int, passes: int, task: tuple[int, Unit]
+    engine: Engine, seed: int, passes: int, slides: Slides, task: tuple[int, Unit]
 ) -> tuple[Examples, np.ndarray]:
     number, unit = task
     rng = np.random.default_rng([seed, number, abs(int(unit.search[0]))])
@@ -66,9 +69,7 @@ def _examples(
     curves = {series.detector: _measured_curve(series, engine) for series in strain}
     signals = draw_signals(engine.bank, curves, tc, rng)
     injected = tuple(InjectedSeries.of(series, signals) for series in strain)
-    outcomes = engine.search(
-        Slides(SLIDES, 5), True, replace(unit, series=injected, known=tuple(tc))
-    ).outcomes
+    outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
 
     nothing = np.empty(0)
     tables = [Examples(nothing > 0, nothing, nothing, nothing, np.empty((0, len(FEATURES)), "f4"))]

@@ -8,9 +8,9 @@ from hybridsearch.physics.noise_curves import O3_CURVE, TYPICAL_O3, NoiseCurve, 
 from hybridsearch.pipeline.plan import NETWORK, UNIT_DURATION
 from hybridsearch.simulation.glitches import Glitches, GlitchyNoise
 from hybridsearch.simulation.noise import GaussianNoise
-from hybridsearch.simulation.segments import FIRST_START
 from hybridsearch.strain.series import Series
 
+_START = 900_000_000  # GPS; before any dataset, so that no seed gives both the same noise
 # Multiples of O3's glitch rate, one for each stretch in turn. Raised rates supply many distinct
 # glitches; the feature `glitch_rate` tells the model which odds apply.
 _RATES = (0, 1, 4, 0, 1, 2, 8)
@@ -22,7 +22,7 @@ def training_noise(duration: float, seed: int, glitches: Glitches) -> list[Serie
     rng, curves = np.random.default_rng(seed), [noise_curve(name) for name in _CURVES]
     strain: list[Series] = []
     for index in range(int(np.ceil(duration / UNIT_DURATION))):
-        start, curve = FIRST_START + 2 * UNIT_DURATION * index, curves[rng.integers(len(curves))]
+        start, curve = _START + 2 * UNIT_DURATION * index, curves[rng.integers(len(curves))]
         rate = _RATES[index % len(_RATES)]
         for detector in NETWORK:
             noise = GaussianNoise.between(

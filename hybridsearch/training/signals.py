@@ -14,7 +14,7 @@ from hybridsearch.simulation.injections import Injections
 SPACING = 12.0  # s; closer signals would raise the noise estimate by over 1%
 _ORIENTATIONS = 4  # tried for each binary
 _QUIETEST = 6.0  # network SNR
-_LOUD_SHARE, _LOUD_RANGE = 0.1, (10.0, 300.0)
+_LOUD_SHARE, _LOUD = 0.1, (10.0, 300.0)
 
 
 def draw_signals(
@@ -44,7 +44,7 @@ def draw_signals(
     picks = np.argmax(3 * np.log(reach) + rng.gumbel(size=reach.shape), axis=1)
     snr = np.where(
         rng.random(count) < _LOUD_SHARE,
-        np.exp(rng.uniform(*np.log(_LOUD_RANGE), count)),
+        np.exp(rng.uniform(np.log(_LOUD[0]), np.log(_LOUD[1]), count)),
         _QUIETEST / np.cbrt(1 - rng.random(count)),
     )
     chosen = pool[_ORIENTATIONS * np.arange(count) + picks]

@@ -60,7 +60,7 @@ def train(
         if (fewest := np.bincount(block[kind], minlength=_BLOCKS).min()) < _LEAST:
             raise InputError(
                 f"an eighth of the data gave only {fewest} {name}, and training needs {_LEAST}; "
-                "give more strain without gaps, or raise --signals"
+                "give more strain, without long gaps"
             )
 
     splits = list(LeaveOneGroupOut().split(block, groups=block % _FOLDS))[
@@ -71,9 +71,11 @@ def train(
     ]
     tested = examples[np.concatenate([test for _, test in splits])]
     seconds = sum(duration(intersection(searched, span)) for span in spans)
-    scores, folds, chosen = {"eta0": Score.of(tested.eta0, tested, seconds)}, {}, {}
+    scores = {"eta0": Score.of(tested.eta0, tested, seconds)}
+    folds: dict[str, list[Fold]] = {form: [] for form in forms}
+    chosen: dict[str, list[dict[str, Any]]] = {form: [] for form in forms}
     for form in tqdm(forms, "Fitting", leave=False, delay=2):
-        folds[form], chosen[form], stats = [], [], []
+        stats = []
         for k, (rest, test) in enumerate(splits):
             checks = block[rest] == (k + 1) % _BLOCKS
             sets = examples[rest[~checks]], examples[rest[checks]]
@@ -107,7 +109,8 @@ def _block_edges(spans: np.ndarray) -> np.ndarray:
     """GPS times that part the spans into blocks of equal duration."""
     if duration(spans) < MIN_SECONDS:
         raise InputError(
-            f"the detectors share only {duration(spans):,.0f} s; give at least {MIN_SECONDS:,.0f} s "
+            f"the detectors share only {duration(spans):,.0f} s; "
+            f"give at least {MIN_SECONDS:,.0f} s "
             "to train on, or no strain, to train on simulated noise"
         )
     elapsed = np.r_[0, np.repeat(np.cumsum(np.diff(spans)), 2)[:-1]]

@@ -86,7 +86,7 @@ def both(request, filters, simulate):
 
 
 def test_snr_series(both):
-    """The error, under a tenth of the noise's own scatter, is from wrapping the lowest frequencies."""
+    """The error, under a tenth of the noise's scatter, is from wrapping the lowest frequencies."""
     centre = both.tick // 2 * 2
     ours = both.matched.snr(both.row[:, None], np.array([centre]), 26)[0, 0]
     theirs = both.snr[(centre + np.arange(-26, 27)) * both.step]
@@ -97,11 +97,10 @@ def test_snr_series(both):
 
 
 def test_peak_snr_and_chisq(both):
-    """The bins' edges lie on a coarser grid than PyCBC's, which moves a little noise between them."""
+    """Our bins' edges lie on a coarser grid, which moves a little noise between them."""
     z, chisq = power_chisq(both.matched, both.row, np.array([both.tick]))
     around = both.tick * both.step + np.arange(-both.step // 2, both.step // 2 + 1)
     peak = around[np.abs(both.snr[around]).argmax()]
-    print(abs(z[0]) / abs(both.snr[peak]) - 1, chisq[0], both.chisq[peak])
     assert abs(z[0]) == pytest.approx(abs(both.snr[peak]), rel=0.005)
     assert chisq[0] == pytest.approx(both.chisq[peak], abs=0.13)
 
@@ -111,6 +110,5 @@ def test_chisq_of_noise_follows_pycbcs(both):
     ticks = np.arange(13 * RATE, 15 * RATE, 16)
     _, ours = power_chisq(both.matched, np.repeat(both.row, len(ticks)), ticks)
     theirs = both.chisq[ticks * both.step]
-    print(np.std(ours - theirs), ours.mean() - theirs.mean())
     assert np.std(ours - theirs) < 0.13
     assert ours.mean() == pytest.approx(theirs.mean(), abs=0.04)

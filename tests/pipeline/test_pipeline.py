@@ -83,7 +83,7 @@ def test_scaled_strain_gives_the_same_event(simulate, scale, tolerance):
 
 
 def test_a_slide_gives_the_events_of_data_that_were_really_shifted(simulate):
-    """Slid and unshifted events come from one statistic, or no false-alarm rate could be trusted."""
+    """Slid and unshifted events share one statistic, or no false-alarm rate could be trusted."""
     engine, (h1, _) = Engine.of(model=None, device="cpu"), simulate(256, (100, 36, 29, 9.5))
     together = simulate(256, (100, 36, 29, 9.5))[1]
     step = round((251 + 0.1) * 1024) // 5 // 2 * 2
@@ -114,3 +114,12 @@ def test_the_events_file_holds_the_whole_result(simulate, tmp_path):
         vars(again) | {"background": vars(again.background)},
         vars(result) | {"background": vars(result.background)},
     )
+
+
+@pytest.mark.parametrize("offset", [-0.3, 0.2])
+def test_a_loud_merger_is_not_removed_with_the_glitch_beside_it(simulate, offset):
+    strain = simulate(128, (64, 30, 25, 40))
+    strain[0].samples[round((64 + offset) * strain[0].rate)] += 1e-19
+    events = confident(strain)
+    assert events["time"] - START == pytest.approx([64], abs=0.1)
+    assert events["stat"][0] > 25

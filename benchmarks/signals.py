@@ -1,0 +1,66 @@
+"""Families of injections for the benchmarks, as functions for `campaign.redraw`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hybridsearch.bank.regions import regions
+from hybridsearch.bank.settings import BankSettings
+from hybridsearch.bank.verify import CHIRP_MASS_EDGES
+from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.physics.waveforms import chirp_mass
+from hybridsearch.simulation.injections import Injections
+
+DATA = Path(os.environ.get("HYBRIDSEARCH_DATA", "../shared/data"))
+PSDS = DATA / "challenge/psds"
+
+
+def at_snr(columns, static_args, curves, tc, snr):
+    masses = {"mchirp": chirp_mass(columns["mass1"], columns["mass2"])}
+    drawn = Injections(columns | masses | {"tc": tc}, static_args)
+    distance = drawn["distance"] * network_snr(drawn, curves) / snr
+    return drawn.replace(distance=distance, snr=snr * np.ones(len(tc)))
+
+
+def in_volume(rng, count, least=8.0):
+    return least / np.cbrt(1 - rng.random(count))
+
+
+def snr_12_by_chirp_mass(population, curves, tc, rng):
+    """The population, with as many in each chirp-mass bin."""
+    pool = population.draw(500 * len(tc), rng)
+    bins = np.digitize(pool["mchirp"], CHIRP_MASS_EDGES)
+    rarity = 1 / np.bincount(bins)[bins]
+    picks = rng.choice(len(bins), len(tc), p=rarity / rarity.sum())
+    return at_snr({k: v[picks] for k, v in pool.items()}, population.static_args, curves, tc, 12)
+
+
+def snr_12_heavy_tail(population, curves, tc, rng):
+    """Uniform in the masses of the bank's tail, with the population's spins and modes."""
+    mass1, mass2 = regions(BankSettings())[1].draw(rng, len(tc))[:, :2].T
+    columns = population.draw(len(tc), rng) | {"mass1": mass1, "mass2": mass2}
+    return at_snr(columns, population.static_args, curves, tc, 12)
+
+
+def loud(population, curves, tc, rng):
+    snr = 30 * (1000 / 30) ** rng.random(len(tc))
+    return at_snr(population.draw(len(tc), rng), population.static_args, curves, tc, snr)
+
+
+def precessing(population, curves, tc, rng):
+    """Mass ratios from 1/4 to 1/20, and a primary spin of 0.7 to 0.95 in the orbital plane."""
+    mass2, ratio = rng.uniform(5, 10, len(tc)), rng.uniform(4, 20, len(tc))
+    spin = rng.uniform(0.7, 0.95, len(tc)) * np.exp(2j * np.pi * rng.random(len(tc)))
+    columns = population.draw(len(tc), rng) | {"mass1": mass2 * ratio, "mass2": mass2}
+    columns |= {"spin1x": spin.real, "spin1y": spin.imag, "spin1z": np.zeros(len(tc))}
+    return at_snr(columns, population.static_args, curves, tc, in_volume(rng, len(tc), 10))
+
+
+def eccentric(population, curves, tc, rng):
+    """LAL's EccentricTD, an inspiral without merger: masses 7 to 20, e 0.05 to 0.3 at 20 Hz."""
+    columns = replace(population, masses=(7, 20), spins="none").draw(len(tc), rng)
+    columns["eccentricity"] = rng.uniform(0.05, 0.3, len(tc))
+    model = {"approximant": "EccentricTD", "f_lower": 20.0, "f_ref": 20.0, "taper": "startend"}
+    return at_snr(columns, model, curves, tc, in_volume(rng, len(tc), 10))
