@@ -117,7 +117,8 @@ def main():
             "  share of eta0's lost volume won back: "
             f"{show((dirty[name] - dirty['eta0']) / (clean['eta0'] - dirty['eta0']))}\n"
             f"  gain in volume over eta0: {show(dirty[name] / dirty['eta0'] - 1)}\n"
-            f"  distance lost in Gaussian noise: {show(1 - np.cbrt(clean[name] / clean['eta0']), '.2%')}"
+            f"  distance lost in Gaussian noise: "
+            f"{show(1 - np.cbrt(clean[name] / clean['eta0']), '.2%')}"
         )
     for draw in (signals.precessing, signals.eccentric):
         found = recovered(dataset(Glitches(), 12_288, draw, args.seed + 1), models)

@@ -61,9 +61,8 @@ def main():
     )
     for rate in (1000, 100, 10, 1):
         above = slid.time[slid.stat > np.interp(rate, far, stat)]
-        print(
-            f"| {rate} | {rate * livetime / MONTH:.1f} | {len(above)} | {len(np.unique(np.round(above)))} |"
-        )
+        distinct = len(np.unique(np.round(above)))
+        print(f"| {rate} | {rate * livetime / MONTH:.1f} | {len(above)} | {distinct} |")
 
 
 if __name__ == "__main__":

@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.special import expit
 
-from hybridsearch.coincidence.eta0 import FLOOR
-
 FORMS = ("residual", "published")
-# Events are kept above these values of eta0 W. The published W is well below one for quiet mergers.
-FLOORS = {"residual": FLOOR, "published": 0.2}
+# Events are kept above these values of eta0 W, which leave thousands a month in Gaussian noise.
+FLOORS = {"residual": 5.5, "published": 0.2}
 _PIVOT = 7.0  # eta0 near the threshold of detection
 _CLIP = 5.0  # beyond this margin the loss has no curvature left to learn from
 

@@ -57,8 +57,9 @@ class Model:
         """W for the candidates of a unit around `time`, from trees that did not train on it."""
         if not len(eta0):
             return np.ones(0)
-        unbiased = (f for f in self.folds if any(a <= time < b for a, b in f.held_out))
-        return penalty(self.form, eta0, next(unbiased, self.folds[0]).output(features))
+        unbiased = [f for f in self.folds if any(a <= time < b for a, b in f.held_out)]
+        outputs = [fold.output(features) for fold in unbiased or self.folds]
+        return penalty(self.form, eta0, np.mean(outputs, axis=0))
 
     def write(self, path: Path) -> None:
         content = {

@@ -7,11 +7,13 @@ them apart by the traces that other injections leave in the noise level and the 
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.matches import node_weights
 from hybridsearch.coincidence.slides import CLEARANCE, Slides
 from hybridsearch.columns import Columns
 from hybridsearch.conditioning.resample import F_UPPER, RATE, resample
@@ -43,6 +45,9 @@ class Examples(Columns):
     time: np.ndarray  # GPS, in the middle of the stretch that it came from
     eta0: np.ndarray
     rate: np.ndarray  # for noise, the unshifted events that it stands for
+    volume: (
+        np.ndarray
+    )  # that its stretch could see, and so the mergers that an injection stands for
     features: np.ndarray
 
 
@@ -56,7 +61,9 @@ def gather_examples(
     task = functools.partial(_examples, engine, seed, passes, slides)
     tasks = list(itertools.product(range(passes), units))
     tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
-    return Examples.concatenate(tables), union(np.vstack(spans))
+    examples = Examples.concatenate(tables)
+    typical = np.median(examples.volume) if len(examples) else 1
+    return replace(examples, volume=examples.volume / typical), union(np.vstack(spans))
 
 
 def _examples(
@@ -72,7 +79,11 @@ def _examples(
     outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
 
     nothing = np.empty(0)
-    tables = [Examples(nothing > 0, nothing, nothing, nothing, np.empty((0, len(FEATURES)), "f4"))]
+    tables = [
+        Examples(
+            nothing > 0, nothing, nothing, nothing, nothing, np.empty((0, len(FEATURES)), "f4")
+        )
+    ]
     for outcome in outcomes:
         events = outcome.events
         hit = match(Times(events.time, events.eta0, np.full(len(events), VAR)), tc).hit
@@ -81,9 +92,18 @@ def _examples(
         clear = np.all(np.abs(events.time[:, None] - real) > CLEARANCE, axis=1)
         rate = 1 / (np.maximum(events.slides, 1) * passes * SLID_SHARE)
         time = np.full(len(events), sum(outcome.searched) / 2)
-        examples = Examples(unshifted, time, events.eta0, rate, events.features)
+        volume = np.full(len(events), _volume(curves.values(), engine.bank))
+        examples = Examples(unshifted, time, events.eta0, rate, volume, events.features)
         tables.append(examples[np.where(unshifted, hit, clear)])
     return Examples.concatenate(tables), np.reshape([o.searched for o in outcomes], (-1, 2))
+
+
+def _volume(curves: Iterable[NoiseCurve], bank: Bank) -> float:
+    """The cube of the network's SNR for the bank's likeliest template at 1 Mpc."""
+    nodes, power = bank.metric.frequencies, bank.amplitude[bank.prior.argmax()].astype(float) ** 2
+    return float(
+        sum(power @ node_weights(nodes, FREQUENCIES, 1 / c(FREQUENCIES)) for c in curves) ** 1.5
+    )
 
 
 def _measured_curve(series: ArraySeries, engine: Engine) -> NoiseCurve:

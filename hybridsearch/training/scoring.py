@@ -25,13 +25,13 @@ class Score:
         far = np.cumsum(examples.rate[~signal][order]) * MONTH / seconds
         rates = RATES[min(MONTH / (SLIDES * SLID_SHARE * seconds), RATES[-1]) <= RATES]
         thresholds = np.r_[stat[~signal][order], 0][np.searchsorted(far, rates, "right")]
-        efficiency = np.mean(stat[signal] > thresholds[:, None], axis=1)
-        weight = np.where(signal, 1, SLIDES * examples.rate)
+        efficiency = np.average(stat[signal] > thresholds[:, None], 1, examples.volume[signal])
+        weight = np.where(signal, examples.volume, SLIDES * examples.rate)
         return cls(
             rates, efficiency, float(average_precision_score(signal, stat, sample_weight=weight))
         )
 
     @property
     def merit(self) -> float:
-        """Mean efficiency over the lowest two decades of rate."""
-        return float(self.efficiency[self.rates <= 100 * self.rates[0]].mean())
+        """Mean efficiency over the rates that enough slid events stand behind."""
+        return float(self.efficiency[min(5 * self.rates[0], self.rates[-1]) <= self.rates].mean())

@@ -17,7 +17,7 @@ from hybridsearch.pipeline.engine import Engine
 from hybridsearch.ranking.forms import FORMS, penalty
 from hybridsearch.ranking.model import Fold, Model
 from hybridsearch.strain.series import Series
-from hybridsearch.strain.spans import duration, intersection, union
+from hybridsearch.strain.spans import duration, union
 from hybridsearch.training.examples import Examples, gather_examples
 from hybridsearch.training.fit import GRID, PARAMETERS, fit
 from hybridsearch.training.scoring import Score
@@ -25,6 +25,7 @@ from hybridsearch.training.scoring import Score
 SIGNALS = 24_000
 MIN_SECONDS = 3600.0
 _BLOCKS, _FOLDS = 8, 4  # consecutive blocks of time take turns among the folds
+_TIE = 0.01  # in efficiency; a closer contest goes to the form that stays on the scale of an SNR
 _LEAST = 10  # examples of each kind in a block
 
 
@@ -48,8 +49,8 @@ def train(
 ) -> Training:
     """Train a model, in whichever of `forms` does best on held-out time.
 
-    Real strain may be searched with the model afterwards, so it gets a set of trees for each
-    quarter of its time, trained on the rest. `simulated` strain needs only the first.
+    Each quarter of the time gets a set of trees trained on the rest. That set alone scores the
+    quarter when real strain is searched afterwards; other data get the mean of all four.
     """
     engine = Engine.of(bank, None, device)
     edges = _block_edges(union(unit.search for unit in engine.plan(strain)))
@@ -63,14 +64,10 @@ def train(
                 "give more strain, without long gaps"
             )
 
-    splits = list(LeaveOneGroupOut().split(block, groups=block % _FOLDS))[
-        : 1 if simulated else None
-    ]
-    spans = [
-        np.column_stack([edges[k:-1:_FOLDS], edges[k + 1 :: _FOLDS]]) for k in range(len(splits))
-    ]
+    splits = list(LeaveOneGroupOut().split(block, groups=block % _FOLDS))
+    spans = [np.column_stack([edges[k:-1:_FOLDS], edges[k + 1 :: _FOLDS]]) for k in range(_FOLDS)]
     tested = examples[np.concatenate([test for _, test in splits])]
-    seconds = sum(duration(intersection(searched, span)) for span in spans)
+    seconds = duration(searched)
     scores = {"eta0": Score.of(tested.eta0, tested, seconds)}
     folds: dict[str, list[Fold]] = {form: [] for form in forms}
     chosen: dict[str, list[dict[str, Any]]] = {form: [] for form in forms}
@@ -79,15 +76,13 @@ def train(
         for k, (rest, test) in enumerate(splits):
             checks = block[rest] == (k + 1) % _BLOCKS
             sets = examples[rest[~checks]], examples[rest[checks]]
-            fold, changes = _best_fit(
-                form, *sets, duration(searched) / _BLOCKS, grid_search, seed, workers
-            )
+            fold, changes = _best_fit(form, *sets, seconds / _BLOCKS, grid_search, seed, workers)
             folds[form].append(replace(fold, held_out=[] if simulated else spans[k].tolist()))
             chosen[form].append(PARAMETERS[form] | changes)
             stats.append(_stat(form, fold, examples[test]))
         scores[form] = Score.of(np.concatenate(stats), tested, seconds)
 
-    form = max(forms, key=lambda name: scores[name].merit)
+    form = max(forms, key=lambda name: scores[name].merit + _TIE * (name == "residual"))
     record = {
         "hybridsearch": __version__,
         "bank_name": engine.bank_file.name,

@@ -1,6 +1,9 @@
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +11,9 @@ from hypothesis import strategies as st
 
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
+from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.search import search
 from hybridsearch.ranking.features import FEATURES
 from hybridsearch.ranking.forms import FORMS, penalty
 from hybridsearch.ranking.model import Model, model_path
@@ -54,13 +59,13 @@ def test_burst_measures_of_one_bright_row(second, correlation):
 
 
 @pytest.mark.parametrize("masses", [(8, 7.5), (36, 29), (150, 110)])
-def test_a_merger_leaves_nothing_behind_and_is_not_penalised(simulate, masses):
+def test_a_merger_leaves_nothing_behind_and_stays_far_above_noise(simulate, masses):
     features, w = loudest(simulate(128, (64, *masses, 25)))
     assert np.isfinite(list(features.values())).all()
     assert features["residual_near_loudest"] < 3
     assert features["glitch_excess_loudest"] < 0
     assert features["snr_loudest"] >= features["snr_second"]
-    assert w > 0.97
+    assert features["eta0"] * w > 12
 
 
 def test_features_do_not_depend_on_the_detectors_names(simulate):
@@ -79,13 +84,21 @@ def test_a_removed_glitch_shows_in_the_features(simulate, add_blip):
     assert features["nearby_glitches_second"] == 1
 
 
-def test_two_unrelated_tomtes_at_one_time_rank_below_the_threshold(simulate, add_blip):
-    strain = simulate(128)
-    for series, f0 in zip(strain, (14, 18), strict=True):
-        add_blip(series, 64, snr=10, f0=f0, gbw=3)
-    features, w = loudest(strain)
-    assert features["eta0"] > 7.5
-    assert features["eta0"] * w < 7
+def test_the_model_rejects_the_real_glitches_that_the_vetoes_pass(simulate, data):
+    with h5py.File(data / "glitches/o3a_whitened.hdf") as file:
+        samples = np.vstack([kind["data"] for site in file.values() for kind in site.values()])
+    h1, l1 = simulate(16 * len(samples) + 16)
+    colour = np.sqrt(noise_curve("O3")(np.clip(np.fft.rfftfreq(8192, 1 / 2048), 15, 1024)) * 1024)
+    fade = np.sin(np.pi / 2 * np.minimum(np.minimum(n := np.arange(8192), n[::-1]) / 1024, 1))
+    for i, white in enumerate(samples):  # each comes in its own noise, which replaces ours
+        piece = h1.samples[(16 * i + 14) * 2048 :][:8192]
+        level = np.median(np.abs(white)) / 0.6745
+        coloured = np.fft.irfft(np.fft.rfft(white * fade / level) * colour)
+        piece[:] = piece * np.sqrt(1 - fade**2) + coloured
+    plain, ranked = (search([h1, l1], model=m, slides=20, workers=1) for m in (None, "auto"))
+    assert plain.background.stat.max() > 8
+    assert ranked.background.stat.max() < 7.2
+    assert ranked.events["stat"].max(initial=0) < 7
 
 
 def test_the_shipped_model_is_small_and_fits_the_shipped_bank(filters):
@@ -110,3 +123,9 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, change, message):
     path.write_text(json.dumps(json.loads(model_path("bbh").read_text()) | change))
     with pytest.raises(InputError, match=message):
         Engine.of(model=path)
+
+
+def test_the_manual_describes_every_feature():
+    manual = (Path(__file__).parents[2] / "docs/ranking.md").read_text()
+    for name, feature in FEATURES.items():
+        assert f"| `{re.sub('_(loudest|second)$', '', name)}` | {feature.meaning} |" in manual

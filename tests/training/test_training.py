@@ -21,7 +21,9 @@ from hybridsearch.training.scoring import Score
 def examples(signal_eta0, noise_eta0):
     eta0 = np.r_[signal_eta0, noise_eta0]
     is_signal = np.arange(len(eta0)) < len(signal_eta0)
-    return Examples(is_signal, 0 * eta0, eta0, np.full(len(eta0), 0.01), eta0[:, None])
+    return Examples(
+        is_signal, 0 * eta0, eta0, np.full(len(eta0), 0.01), np.ones(len(eta0)), eta0[:, None]
+    )
 
 
 def test_published_weights_follow_the_recipe():
