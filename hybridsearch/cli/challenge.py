@@ -25,12 +25,12 @@ def parser() -> Parser:
         "--duration",
         type=between(int, 100, 10**8),
         metavar="SECONDS",
-        help="of data, searched with and without injections (default: 300,000)",
+        help="of noise, the first half of which is searched again with injections (default: 850,000)",
     )
     top.add_argument(
         "--months",
         type=between(float, 0.001, 10_000),
-        default=50,
+        default=30,
         help="of time slides, which set the thresholds (default: %(default)s)",
     )
     top.add_argument(
@@ -60,7 +60,7 @@ def _run(args: argparse.Namespace) -> None:
     dataset = campaign_dataset(
         args.dataset, args.duration, args.seed, args.psds, args.noise, chosen_glitches(args)
     )
-    print(dataset.describe(), end="\n\n", flush=True)
+    print(dataset.describe_noise(), end="\n\n", flush=True)
     campaign = run_campaign(
         dataset,
         args.months,

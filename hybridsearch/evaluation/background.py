@@ -16,6 +16,7 @@ class Background:
     stat: np.ndarray  # ascending, shape (n,)
     louder: np.ndarray  # descending, shape (n,)
     livetime: float  # s
+    scatter: np.ndarray | None = None  # the standard error of `louder`, if it is not Poisson's
 
     @classmethod
     def of_events(cls, stat: np.ndarray, livetime: float) -> "Background":
@@ -23,9 +24,12 @@ class Background:
         return cls(np.sort(stat), np.arange(len(stat))[::-1], livetime)
 
     @classmethod
-    def of_rates(cls, stat: np.ndarray, far: np.ndarray, livetime: float) -> "Background":
+    def of_rates(
+        cls, stat: np.ndarray, far: np.ndarray, livetime: float, error: np.ndarray | None = None
+    ) -> "Background":
         """From the rate (Hz) at or above each of some noise events' ascending statistics."""
-        return cls(stat, np.maximum(far * livetime - 1, 0), livetime)
+        scatter = None if error is None else error * livetime
+        return cls(stat, np.maximum(far * livetime - 1, 0), livetime, scatter)
 
     @classmethod
     def combine(cls, parts: Sequence["Background"]) -> "Background":
@@ -53,9 +57,11 @@ class Background:
         return self._exceeded_by(np.asarray(far) * self.livetime)
 
     def threshold_range(self, far: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """`threshold` one standard error lower and higher, for independent noise events."""
+        """`threshold` one standard error lower and higher."""
         count = np.floor(np.asarray(far) * self.livetime + _ROUNDING)
         scatter = np.round(np.sqrt(np.maximum(count, 1)))
+        if self.scatter is not None:
+            scatter = np.maximum(scatter, np.interp(count, self.louder[::-1], self.scatter[::-1]))
         return self._exceeded_by(count + scatter), self._exceeded_by(count - scatter)
 
     def _exceeded_by(self, count: np.ndarray) -> np.ndarray:

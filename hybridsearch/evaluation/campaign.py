@@ -26,8 +26,10 @@ from hybridsearch.simulation.injections import Injections
 from hybridsearch.simulation.segments import FIRST_START, Segment
 from hybridsearch.workers import run_tasks
 
-DURATION = 300_000  # s; 11,000 injections, which give the distance to about 0.7%
-MONTHS = 50.0  # of slides
+# The threshold's error is set by how many distinct loud triggers the noise holds, and so by its
+# length; more slides only pair the same ones again.
+DURATION = 850_000  # s
+MONTHS = 30.0  # of slides
 _BLOCK = 40  # injections sampled together, at most; over the number in a work unit
 
 Draw = Callable[[Population, Mapping[str, NoiseCurve], np.ndarray, np.random.Generator], Injections]
@@ -86,7 +88,9 @@ def campaign_dataset(
 
 def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Campaign:
     """Measure the search's sensitivity, against `months` of slides. `options` go to `search`."""
-    dataset = redraw(dataset, importance_sample, options.get("workers"))
+    half = dataset.injections[: math.ceil(len(dataset.injections) / 2)]
+    dataset = redraw(replace(dataset, injections=half), importance_sample, options.get("workers"))
+    foreground = [series for series in dataset.foreground if series.start < half["tc"][-1]]
     slides = min(math.ceil(months * MONTH / dataset.duration), MAX_SLIDES)
     curve = search(dataset.background, slides=slides, **options).background
     if not len(curve.stat):
@@ -98,9 +102,9 @@ def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Ca
     return Campaign(
         dataset,
         Sensitivity(
-            found_stat(search(dataset.foreground, slides=0, **options), injections),
+            found_stat(search(foreground, slides=0, **options), injections),
             volume / len(volume),
-            Background.of_rates(curve.stat, curve.far, curve.livetime),
+            Background.of_rates(curve.stat, curve.far, curve.livetime, curve.error),
             injections["block"],
         ),
     )

@@ -55,11 +55,12 @@ def _read_slides(path: Path) -> Background:
             )
         stat, far = _columns(file, ("background/stat", "background/far"), "hybrid-search's events")
         livetime = file["background"].attrs.get("livetime")
+        error = file["background/far_error"][:] if "far_error" in file["background"] else None
     if not (isinstance(livetime, np.integer | np.floating) and 0 < livetime < np.inf):
         raise InputError(f"{path}: the slides' livetime is {livetime}; search more data")
     if np.any(stat[1:] < stat[:-1]) or np.any(far[1:] > far[:-1]) or np.any(far < 0):
         raise InputError(f"{path}: background/far must fall as background/stat rises; sort them")
-    return Background.of_rates(stat.astype(float), far.astype(float), float(livetime))
+    return Background.of_rates(stat.astype(float), far.astype(float), float(livetime), error)
 
 
 def read_injections(path: Path) -> Injections:

@@ -109,11 +109,15 @@ def plan_slides(seconds: float, count: int | None = None) -> Slides:
 
 
 def slide_curve(outcomes: Sequence[Outcome]) -> SlideCurve:
-    slid = Events.concatenate([outcome.events[outcome.events.slide > 0] for outcome in outcomes])
+    parts = [outcome.events[outcome.events.slide > 0] for outcome in outcomes]
+    slid, unit = (
+        Events.concatenate(parts),
+        np.repeat(np.arange(len(parts)), [len(p) for p in parts]),
+    )
     lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
     counts = np.array([outcome.slides.count for outcome in outcomes])
     return SlideCurve.from_events(
-        slid.stat, slid.slides, lengths[counts > 0].sum(), float(lengths @ counts)
+        slid.stat, slid.slides, unit, lengths[counts > 0].sum(), float(lengths @ counts)
     )
 
 

@@ -38,11 +38,9 @@ class SearchResult:
                 settings=json.dumps(self.settings), versions=json.dumps(self.versions)
             )
             file.update(self.events)
-            file["background/stat"], file["background/far"] = (
-                self.background.stat,
-                self.background.far,
-            )
-            file["background"].attrs["livetime"] = self.background.livetime
+            curve, slides = self.background, file.create_group("background")
+            slides.update(stat=curve.stat, far=curve.far, far_error=curve.error)
+            slides.attrs["livetime"] = curve.livetime
             file["segments/searched"] = self.searched
             file.create_group("segments/skipped").update(self.skipped)
             file.create_group("segments/removed").update(self.removed)
@@ -57,7 +55,12 @@ class SearchResult:
             slides = file["background"]
             return cls(
                 _arrays(file),
-                SlideCurve(slides["stat"][:], slides["far"][:], float(slides.attrs["livetime"])),
+                SlideCurve(
+                    slides["stat"][:],
+                    slides["far"][:],
+                    slides["far_error"][:],
+                    float(slides.attrs["livetime"]),
+                ),
                 file["segments/searched"][:],
                 _arrays(file["segments/skipped"]),
                 _arrays(file["segments/removed"]),

@@ -15,22 +15,30 @@ class SlideCurve:
 
     stat: np.ndarray  # ascending
     far: np.ndarray  # Hz, at or above that statistic
+    error: np.ndarray  # Hz, its standard error
     livetime: float  # s, of all the slides together
 
     @classmethod
     def from_events(
-        cls, stat: np.ndarray, slides: np.ndarray, searched: float, livetime: float
+        cls,
+        stat: np.ndarray,
+        slides: np.ndarray,
+        unit: np.ndarray,
+        searched: float,
+        livetime: float,
     ) -> Self:
-        """From each slid event's statistic and the number of slides that could have held it.
+        """From each slid event's statistic, the slides that could have held it, and its work unit.
 
-        Each second of the `searched` time counts the same, however often it could be slid.
+        Each second of the `searched` time counts the same, however often it could be slid. One
+        trigger recurs in many slides, so the error takes units, not events, to be independent.
         """
         order = np.argsort(-stat, kind="stable")
-        far = np.cumsum(1 / slides[order]) / searched
+        weight = 1 / slides[order] / searched
+        far, error = np.cumsum(weight), np.sqrt(np.cumsum(_added_variance(weight, unit[order])))
         ranks = np.arange(len(stat))
         level = np.floor(np.log1p(ranks) / 5e-4)
         kept = (ranks < _EXACT) | (np.diff(level, append=np.inf) > 0)
-        return cls(stat[order][kept][::-1], far[kept][::-1], livetime)
+        return cls(stat[order][kept][::-1], far[kept][::-1], error[kept][::-1], livetime)
 
     def rate(self, stat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The false-alarm rate (Hz) of statistics, and whether it is only an upper limit.
@@ -40,3 +48,12 @@ class SlideCurve:
         limit = 1 / self.livetime if self.livetime else np.inf
         index = np.searchsorted(self.stat, stat)
         return np.r_[np.maximum(self.far, limit), limit][index], index == len(self.stat)
+
+
+def _added_variance(weight: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """What each event in turn adds to the sum of the squares of the units' total weights."""
+    by_unit = np.argsort(unit, kind="stable")
+    earlier = np.cumsum(weight[by_unit]) - weight[by_unit]
+    within = np.empty_like(weight)
+    within[by_unit] = earlier - earlier[np.searchsorted(unit[by_unit], unit[by_unit])]
+    return weight * (weight + 2 * within)

@@ -73,15 +73,21 @@ class Dataset:
         spans = [span for span in spans if span[0] < span[1]] or [[0, 0]]
         return GlitchList.concatenate([glitches.between(a, b, self.seed) for a, b in spans])
 
-    def describe(self, each_segment: bool = False) -> str:
-        """A summary for the user."""
-        outside = len(self.injections) - self.inside.sum()
+    def describe_noise(self) -> str:
         lines = [
             f"Dataset {self.number}, seed {self.seed}: {self.duration:,} s in "
             f"{len(self.segments):,} segment(s), from GPS {self.segments[0].start} "
             f"to {self.segments[-1].end}",
             f"Noise: {self.psds}",
             *([f"Simulated glitches: {self.glitches.describe()}"] if self.glitches else []),
+        ]
+        return "\n".join(lines)
+
+    def describe(self, each_segment: bool = False) -> str:
+        """A summary for the user."""
+        outside = len(self.injections) - self.inside.sum()
+        lines = [
+            self.describe_noise(),
             f"Injections: {self.inside.sum():,}"
             + (f", and {outside:,} more that merge outside the data" if outside else ""),
         ]
