@@ -15,7 +15,7 @@ from hybridsearch.simulation.datasets import make_dataset
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seed", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=201)
     parser.add_argument("--dataset", type=int, default=2)
     args = parser.parse_args()
     result = search(make_dataset(args.dataset, 86_400, args.seed, psds=signals.PSDS).background)

@@ -7,7 +7,7 @@ from pathlib import Path
 from hybridsearch.cli.command import Parser, add_engine, add_force, add_workers, between, execute
 from hybridsearch.errors import InputError
 
-_DURATION = 400_000  # s
+_DURATION = 330_000  # s
 
 
 def parser() -> Parser:

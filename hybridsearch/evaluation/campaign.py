@@ -88,9 +88,9 @@ def campaign_dataset(
 
 def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Campaign:
     """Measure the search's sensitivity, against `months` of slides. `options` go to `search`."""
-    half = dataset.injections[: math.ceil(len(dataset.injections) / 2)]
-    dataset = redraw(replace(dataset, injections=half), importance_sample, options.get("workers"))
-    foreground = [series for series in dataset.foreground if series.start < half["tc"][-1]]
+    # Every second time only: so many findable signals would otherwise raise the noise estimate.
+    sparse = replace(dataset, injections=dataset.injections[::2])
+    dataset = redraw(sparse, importance_sample, options.get("workers"))
     slides = min(math.ceil(months * MONTH / dataset.duration), MAX_SLIDES)
     curve = search(dataset.background, slides=slides, **options).background
     if not len(curve.stat):
@@ -102,7 +102,7 @@ def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Ca
     return Campaign(
         dataset,
         Sensitivity(
-            found_stat(search(foreground, slides=0, **options), injections),
+            found_stat(search(dataset.foreground, slides=0, **options), injections),
             volume / len(volume),
             Background.of_rates(curve.stat, curve.far, curve.livetime, curve.error),
             injections["block"],

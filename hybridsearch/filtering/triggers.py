@@ -11,7 +11,7 @@ from hybridsearch.filtering.coarse import coarse_peaks
 from hybridsearch.filtering.matched_filter import MatchedFilter
 
 REACH = 16  # ticks to each side of a coarse peak within which its neighbours peak
-_KEPT = 16  # templates of a trigger that enter the coherent sum; the rest only scale it
+_KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only scale it
 _BATCH = 256  # peaks
 
 

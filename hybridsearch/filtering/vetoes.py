@@ -13,6 +13,7 @@ from hybridsearch.filtering.chisq import DEGREES, power_chisq
 from hybridsearch.filtering.matched_filter import MatchedFilter
 
 _GLITCH_REACH = RATE // 8  # ticks
+_NOISE_GLITCH = 14.0  # the SNR² that the best glitch shape often finds in Gaussian noise
 _BATCH = 32
 
 Table = TypeVar("Table", bound=Columns)
@@ -42,9 +43,11 @@ class Fits(Columns):
         Real mergers differ a little from every template, so each allowance grows with SNR².
         """
         power = self.snr.astype(float) ** 2
-        misfit = self.chisq / (1.5 + 0.06 * power / DEGREES)
+        misfit = self.chisq / (1.7 + 0.06 * power / DEGREES)
         trust = np.maximum(misfit, 1) ** -1.5
-        trust /= 1 + np.maximum(self.glitch_snr**2 - 1.03 * power - 6, 0) / (2 + 0.05 * power)
+        trust /= 1 + np.maximum(
+            self.glitch_snr**2 - 1.03 * np.maximum(power, _NOISE_GLITCH) - 6, 0
+        ) / (2 + 0.05 * power)
         return trust * (self.chisq < 3 + 0.7 * power / DEGREES)
 
 

@@ -1,9 +1,11 @@
 """What the model knows of a candidate. Search and training both get it from here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import pdtr
 
 from hybridsearch.coincidence.eta0 import coherent_snr
 from hybridsearch.coincidence.pairing import Candidates
@@ -20,6 +22,8 @@ ETA0_CAP = 20.0
 _MISMATCH = 0.04  # share of SNR² that a real merger may leave behind its template
 _BURST = 30 * RATE  # ticks to each side within which glitches count as nearby
 _PRIOR_SECONDS = 100.0  # short data are taken to have about one glitch in this time
+_CALM_RATE = 3e-3  # Hz, of glitches counted in one detector when O3 is calm
+_MERGER = 8.0  # eta0 of an unshifted event that is not counted as a glitch if both detectors see it
 _BATCH = 1024
 
 
@@ -40,6 +44,7 @@ _NETWORK = {
     "chirp_mass": Feature("of the template"),
     "mass_ratio": Feature("of the template, lighter over heavier"),
     "effective_spin": Feature("of the template"),
+    "glitch_odds": Feature("1, or less if the work unit has too few other glitches for O3", -1),
     "coherent_energy": Feature("energy of the pixels that the detectors share, over summed SNR²"),
     "residual_energy": Feature("energy of the pixels that they do not, over summed SNR²"),
     "network_correlation": Feature("coherent over coherent plus residual energy"),
@@ -66,23 +71,31 @@ FEATURES = _NETWORK | {
     for rank in ("loudest", "second")
     for name, feature in _DETECTOR.items()
 }
+GLITCH_ODDS = list(FEATURES).index("glitch_odds")
 
 
 def measure_features(found: Candidates, streams: Sequence[Stream], slides: Slides) -> np.ndarray:
     """Shape (candidates, features), float32, in the order of `FEATURES`."""
+    merger = (
+        (found.slide == 0) & (found.eta0 > _MERGER) & (np.abs(found.z).min(axis=1) > _MERGER / 2)
+    )
+    mergers = replace(slides, known=(*slides.known, *found.tick[merger, 0]))
+    glitches = [stream.glitches[mergers.clear(stream.glitches)] for stream in streams]
     order = np.argsort(found.tick[np.arange(len(found)), np.abs(found.z).argmax(axis=1)])
     features = np.empty((len(found), len(FEATURES)), np.float32)
     for first in range(0, len(found), _BATCH):  # a trigger's slides then share a batch
         batch = order[first : first + _BATCH]
-        named = _features(found[batch], streams, slides)
+        named = _features(found[batch], streams, glitches)
         features[batch] = np.column_stack([named[name] for name in FEATURES])
     return features
 
 
 def _features(
-    found: Candidates, streams: Sequence[Stream], slides: Slides
+    found: Candidates, streams: Sequence[Stream], glitches: list[np.ndarray]
 ) -> dict[str, np.ndarray]:
-    each = [_detector(found, stream, index, slides) for index, stream in enumerate(streams)]
+    each = [
+        _detector(found, stream, index, glitches[index]) for index, stream in enumerate(streams)
+    ]
     candidates, ranks = np.arange(len(found)), np.argsort(-np.abs(found.z), axis=1).T
     stacked = {name: np.array([columns[name] for columns in each]) for name in each[0]}
     loudest, second = ({n: v[rank, candidates] for n, v in stacked.items()} for rank in ranks[:2])
@@ -91,6 +104,7 @@ def _features(
     templates = filters.waveform[found.row]
     mass1, mass2, spin1z, spin2z = filters.bank.binaries[templates].T
     power, coherent = np.sum(np.abs(found.z) ** 2, axis=1), coherent_snr(found.log_bayes)
+    expected = _CALM_RATE * len(streams) * len(streams[0].data.white) / RATE
     burst = burst_measures(loudest["pixels"], second["pixels"])
     return {
         "eta0": np.minimum(found.eta0, ETA0_CAP),
@@ -104,6 +118,7 @@ def _features(
         "chirp_mass": chirp_mass(mass1, mass2),
         "mass_ratio": mass2 / mass1,
         "effective_spin": (mass1 * spin1z + mass2 * spin2z) / (mass1 + mass2),
+        "glitch_odds": np.minimum(3 * pdtr(stacked["glitches"].sum(axis=0), expected), 1),
         **burst,
         "coherent_energy": burst["coherent_energy"] / power,
         "residual_energy": burst["residual_energy"] / power,
@@ -113,7 +128,7 @@ def _features(
 
 
 def _detector(
-    found: Candidates, stream: Stream, index: int, slides: Slides
+    found: Candidates, stream: Stream, index: int, glitches: np.ndarray
 ) -> dict[str, np.ndarray]:
     """One detector's features. What a loud merger also leaves is taken relative to its SNR²."""
     ticks, snr = found.tick[:, index], np.abs(found.z[:, index])
@@ -121,11 +136,12 @@ def _detector(
     left = _MISMATCH * snr**2
     sensitivity = stream.sensitivity(found.row, ticks)
     holes = np.abs(ticks[:, None] - np.clip(ticks[:, None], *stream.data.holes.T))
-    apart = np.abs(ticks[:, None] - stream.glitches[slides.clear(stream.glitches)])
+    apart = np.abs(ticks[:, None] - glitches)
     others, seconds = apart > 2 * RATE, len(stream.data.white) / RATE
     return {
         "z": found.z[:, index],
         "pixels": around.pixels,
+        "glitches": others.sum(axis=1),
         "sensitivity": sensitivity,
         "snr": np.minimum(snr, ETA0_CAP),
         "chisq": found.chisq[:, index] / (1 + left / DEGREES),

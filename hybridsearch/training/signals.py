@@ -22,7 +22,9 @@ def draw_signals(
 ) -> Injections:
     """One at each time. Most are uniform in volume; the rest teach what loud mergers look like."""
     count, template = len(tc), POPULATIONS[3]
-    binaries = bank.binaries[rng.choice(len(bank), count, p=bank.prior)]
+    # Heavy mergers look most like glitches, and would be given up if they were as rare as usual.
+    chance = bank.prior * np.clip(bank.binaries[:, :2].sum(axis=1) / 100, 1, 3) ** 2.3
+    binaries = bank.binaries[rng.choice(len(bank), count, p=chance / chance.sum())]
     mass2, mass1 = np.sort(binaries[:, :2] * rng.lognormal(0, 0.04, (count, 2)), axis=1).T
     intrinsic = {"mass1": mass1, "mass2": mass2, "mchirp": chirp_mass(mass1, mass2), "tc": tc}
     for name, aligned in zip(("spin1", "spin2"), binaries[:, 2:].T, strict=True):

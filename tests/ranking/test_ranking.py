@@ -28,22 +28,28 @@ def loudest(strain):
     return dict(zip(FEATURES, events.features[best], strict=True)), events.w_xgb[best]
 
 
-@given(st.sampled_from(FORMS), st.floats(5.9, 1000), st.floats(-50, 50), st.floats(0, 5))
-def test_w_lies_between_zero_and_one_and_rises_with_the_odds(form, eta0, trees, more):
-    low, high = penalty(form, np.full(2, eta0), np.array([trees, trees + more]))
+@given(
+    st.sampled_from(FORMS),
+    st.floats(5.9, 1000),
+    st.floats(-50, 50),
+    st.floats(0, 5),
+    st.floats(0, 1),
+)
+def test_w_lies_between_zero_and_one_and_rises_with_the_odds(form, eta0, trees, more, odds):
+    low, high = penalty(form, np.full(2, eta0), np.array([trees, trees + more]), odds)
     assert 0 <= low <= high + 1e-12
     assert high <= 1
 
 
 def test_the_published_transform():
     probability = np.array([0.01, 0.5, 0.99])
-    w = penalty("published", np.full(3, 8.0), np.log(probability / (1 - probability)))
+    w = penalty("published", np.full(3, 8.0), np.log(probability / (1 - probability)), 1)
     assert w == pytest.approx([0.01978, 0.22943, 0.86913], abs=1e-4)
 
 
 def test_the_residual_form_adds_to_ln_b():
     eta0 = np.array([6.5, 7.0, 30.0])
-    stat = eta0 * penalty("residual", eta0, np.array([-1.0, -3.0, 2.0]))
+    stat = eta0 * penalty("residual", eta0, np.array([-1.0, -3.0, 2.0]), 1)
     assert stat**2 / 2 == pytest.approx(eta0**2 / 2 - [1, 3, 0])
 
 
@@ -129,3 +135,15 @@ def test_the_manual_describes_every_feature():
     manual = (Path(__file__).parents[2] / "docs/ranking.md").read_text()
     for name, feature in FEATURES.items():
         assert f"| `{re.sub('_(loudest|second)$', '', name)}` | {feature.meaning} |" in manual
+
+
+def test_a_heavy_merger_is_doubted_only_where_there_are_glitches(simulate, add_blip):
+    strain = simulate(1000, (500, 190, 160, 11))
+    calm, w_calm = loudest(strain)
+    for second in range(50, 450, 50):
+        add_blip(strain[0], second, snr=100)
+    glitchy, w_glitchy = loudest(strain)
+    assert calm["glitch_odds"] < 0.06
+    assert glitchy["glitch_odds"] == 1
+    assert w_calm >= w_glitchy
+    assert calm["eta0"] * w_calm > 7.5
