@@ -31,9 +31,11 @@ def merger_behind(
     best = triggers[np.argsort(triggers.snr)[-1:]]
     fit = measure_fits(matched, best.rows[:, 0], best.tick)
     as_merger, as_glitch = np.r_[fit.snr, fit.glitch_snr] ** 2 / transient.energy
-    # Very heavy, precessing mergers of unequal masses can resemble a glitch more than any template.
-    ambiguous = as_merger > 0.73 and as_glitch < 0.94
-    if as_merger < 0.5 or not fit.trust[0] or (as_glitch > as_merger and not ambiguous):
+    # Strong precession spoils a chirp's fit, but no glitch shape comes near it. Very heavy mergers
+    # of unequal masses can resemble a glitch more than any template.
+    chirps = as_merger > max(0.3, 1.8 * as_glitch)
+    fits = as_merger > max(0.5, as_glitch) or (as_merger > 0.73 and as_glitch < 0.94)
+    if not (chirps or (fits and fit.trust[0])):
         return None
     duration = filters.bank.duration[filters.waveform[best.rows[0, 0]]]
     merger = start + int(best.tick[0])

@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from hybridsearch.coincidence.slides import Slides
+from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.populations import POPULATIONS
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import UNIT_DURATION, plan_units
 from hybridsearch.pipeline.search import search
 from hybridsearch.significance.events import SearchResult
+from hybridsearch.simulation.injections import InjectedSeries, Injections
+from hybridsearch.simulation.noise import GaussianNoise
 from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.spans import duration, intersection, union
 
@@ -123,3 +128,16 @@ def test_a_loud_merger_is_not_removed_with_the_glitch_beside_it(simulate, offset
     events = confident(strain)
     assert events["time"] - START == pytest.approx([64], abs=0.1)
     assert events["stat"][0] > 25
+
+
+def test_no_loud_precessing_merger_is_removed():
+    rng, population, curve = np.random.default_rng(4), POPULATIONS[3], noise_curve("O3")
+    tc = START + 30.0 * np.arange(1, 34)
+    tilted = {"spin1x": np.full(len(tc), 0.9), "spin1y": 0 * tc, "spin1z": 0 * tc, "tc": tc}
+    signals = Injections(population.draw(len(tc), rng) | tilted, population.static_args)
+    snr = network_snr(signals, {"H1": curve, "L1": curve})
+    signals = signals.replace(distance=signals["distance"] * snr / 300)
+    noise = (GaussianNoise.between(name, START, START + 1020, curve, 0) for name in ("H1", "L1"))
+    result = search([InjectedSeries.of(series, signals) for series in noise], slides=0, workers=1)
+    assert not any(map(len, result.removed.values()))
+    assert result.events["time"][result.events["eta0"] > 8] == pytest.approx(tc, abs=0.2)
