@@ -25,7 +25,7 @@ def parser() -> Parser:
         "--duration",
         type=between(int, 100, 10**8),
         metavar="SECONDS",
-        help="of noise, searched with and without injections (default: 850,000)",
+        help="of noise, searched with and without injections (default: 700,000)",
     )
     top.add_argument(
         "--months",

@@ -28,7 +28,7 @@ from hybridsearch.workers import run_tasks
 
 # The threshold's error is set by how many distinct loud triggers the noise holds, and so by its
 # length; more slides only pair the same ones again.
-DURATION = 850_000  # s
+DURATION = 700_000  # s
 MONTHS = 30.0  # of slides
 _BLOCK = 40  # injections sampled together, at most; over the number in a work unit
 

@@ -71,7 +71,15 @@ FEATURES = _NETWORK | {
     for rank in ("loudest", "second")
     for name, feature in _DETECTOR.items()
 }
-GLITCH_ODDS = list(FEATURES).index("glitch_odds")
+
+
+def glitch_odds(features: np.ndarray) -> np.ndarray:
+    """How far to heed the trees' doubt: not at all if two detectors both reach the cap in SNR.
+
+    Glitches that loud coincide too seldom for the trees to have learnt anything about them.
+    """
+    named = dict(zip(FEATURES, features.T, strict=True))
+    return named["glitch_odds"] * (named["snr_second"] < ETA0_CAP)
 
 
 def measure_features(found: Candidates, streams: Sequence[Stream], slides: Slides) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, shipped
-from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES, GLITCH_ODDS
+from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES, glitch_odds
 from hybridsearch.ranking.forms import FLOORS, FORMS, penalty
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Model:
             return np.ones(0)
         unbiased = [f for f in self.folds if any(a <= time < b for a, b in f.held_out)]
         outputs = [fold.output(features) for fold in unbiased or self.folds]
-        return penalty(self.form, eta0, np.mean(outputs, axis=0), features[:, GLITCH_ODDS])
+        return penalty(self.form, eta0, np.mean(outputs, axis=0), glitch_odds(features))
 
     def write(self, path: Path) -> None:
         content = {

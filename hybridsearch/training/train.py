@@ -14,7 +14,7 @@ from hybridsearch import __version__
 from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.errors import InputError
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.ranking.features import GLITCH_ODDS
+from hybridsearch.ranking.features import glitch_odds
 from hybridsearch.ranking.forms import FORMS, penalty
 from hybridsearch.ranking.model import Fold, Model
 from hybridsearch.strain.series import Series
@@ -132,5 +132,5 @@ def _best_fit(
 
 def _stat(form: str, fold: Fold, examples: Examples) -> np.ndarray:
     return examples.eta0 * penalty(
-        form, examples.eta0, fold.output(examples.features), examples.features[:, GLITCH_ODDS]
+        form, examples.eta0, fold.output(examples.features), glitch_odds(examples.features)
     )
