@@ -28,13 +28,22 @@ def in_volume(rng, count, least=8.0):
     return least / np.cbrt(1 - rng.random(count))
 
 
-def snr_12_by_chirp_mass(population, curves, tc, rng):
+def by_chirp_mass(population, curves, tc, rng, snr):
     """The population, with as many in each chirp-mass bin."""
     pool = population.draw(500 * len(tc), rng)
     bins = np.digitize(pool["mchirp"], CHIRP_MASS_EDGES)
     rarity = 1 / np.bincount(bins)[bins]
     picks = rng.choice(len(bins), len(tc), p=rarity / rarity.sum())
-    return at_snr({k: v[picks] for k, v in pool.items()}, population.static_args, curves, tc, 12)
+    return at_snr({k: v[picks] for k, v in pool.items()}, population.static_args, curves, tc, snr)
+
+
+def snr_12_by_chirp_mass(population, curves, tc, rng):
+    return by_chirp_mass(population, curves, tc, rng, 12)
+
+
+def marginal_by_chirp_mass(population, curves, tc, rng):
+    """SNR from 5.5 up, in proportion to its inverse square: volume is then its inverse square."""
+    return by_chirp_mass(population, curves, tc, rng, 5.5 / rng.uniform(0.3, 1, len(tc)))
 
 
 def snr_12_heavy_tail(population, curves, tc, rng):

@@ -5,25 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Array = Any  # a complex64 array on the back end's device
+Array = Any  # an array on the back end's device
+SWEEP = 512  # frequencies in each filter of a set
 
 
-class ScanWeights(NamedTuple):
-    """How `Backend.scan` scores each filter's output z; host arrays of shape (filters,)."""
+class FilterSets(NamedTuple):
+    """Sets of filters, each of which is applied to a spectrum as a whole."""
 
-    threshold: np.ndarray  # float32; |z|² below this is ignored
-    gain: np.ndarray  # float32; the score is gain |z|² + bonus
-    bonus: np.ndarray  # float32
-    # complex64; |z[i] conj(c) + z[i + 1] c|² stands for |z|² halfway between two samples
-    halfway: np.ndarray
-
-
-# A peak halfway between samples is sought only after one that reaches this share of the threshold.
-HALFWAY_SHARE = 0.6
+    table: Array  # laid out as the back end likes
+    size: int  # filters in each set
 
 
 class Backend(ABC):
-    """Transforms are along the last axis and are not normalised in either direction."""
+    """Transforms are complex64, along the last axis, and not normalised in either direction."""
 
     name: str
     xp: Any  # the array module
@@ -32,28 +26,43 @@ class Backend(ABC):
     def to_host(self, array: Array) -> np.ndarray: ...
 
     @abstractmethod
-    def windows(self, series: Array, starts: np.ndarray, size: int) -> Array:
-        """The `size` samples of a series from each start; shape (len(starts), size)."""
-
-    @abstractmethod
-    def fft(self, series: Array) -> Array:
-        """The transform of each row of a two-dimensional array."""
+    def spectra(self, series: Array, starts: np.ndarray, size: int) -> Array:
+        """Transforms of the `size` samples of a series from each start."""
 
     @abstractmethod
     def correlate(
         self, spectra: Array, filters: Array, rows: np.ndarray, size: int, keep: range
     ) -> Array:
-        """Samples `keep` of the inverse transform of `spectra[i] * filters[rows[i, k]]`.
+        """Samples `keep` of the inverse transform of each `spectra[i] * filters[rows[i]]`.
 
-        The product is padded with zeros to `size`. The result has shape (*rows.shape, len(keep)).
+        The spectra are cut to the filters' length, and the products padded with zeros to `size`.
         """
 
     @abstractmethod
-    def scan(
-        self, spectra: Array, filters: Array, weights: ScanWeights, keep: range, cell: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The best peak, over all filters, in each run of `cell` samples of `keep`.
+    def pack(self, filters: np.ndarray) -> FilterSets:
+        """From filters of shape (sets, size, SWEEP)."""
 
-        Returns its score (minus infinity for none), its filter, and its place in the cell in half
-        samples: host arrays of shape (len(spectra), len(keep) // cell).
+    @abstractmethod
+    def samples(
+        self, spectra: Array, filters: FilterSets, sets: np.ndarray, keep: range
+    ) -> np.ndarray:
+        """Samples `keep` of the inverse transform z of `spectra[i]` times each filter of `sets[i]`.
+
+        The result is on the host, with shape (len(spectra), filters.size, len(keep)).
+        """
+
+    @abstractmethod
+    def peaks(
+        self,
+        spectra: Array,
+        filters: FilterSets,
+        sets: np.ndarray,
+        halfway: np.ndarray,
+        keep: range,
+        cell: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The greatest |z|² in each run of `cell` of those samples, and its place in half samples.
+
+        `halfway` gives each filter a c for which z[t] conj(c) + z[t + 1] c stands for z[t + 1/2].
+        The results are float32 on the host, with shape (len(spectra), cells, filters.size).
         """

@@ -1,4 +1,4 @@
-"""The CPU back end: FFTW on batches that stay in cache, between compiled loops."""
+"""The CPU back end: FFTW on batches that stay in cache, and a vector kernel for sets of filters."""
 
 import functools
 
@@ -6,7 +6,9 @@ import numba
 import numpy as np
 import pyfftw
 
-from hybridsearch.backend.base import HALFWAY_SHARE, Backend, ScanWeights
+from hybridsearch.backend.base import SWEEP, Backend, FilterSets
+from hybridsearch.backend.lanes import LANES
+from hybridsearch.backend.sweep import find_peaks, find_samples
 
 _BATCH = 16384  # samples transformed at once: 128 kB in and 128 kB out
 
@@ -17,19 +19,15 @@ class CpuBackend(Backend):
 
     def __init__(self) -> None:
         self._plan = functools.cache(_plan)
+        self._scratch = _aligned(SWEEP, 2, LANES)
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
 
-    def windows(self, series: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
-        return np.lib.stride_tricks.sliding_window_view(series, size)[starts]
-
-    def fft(self, series: np.ndarray) -> np.ndarray:
-        plan, spectra = self._plan(series.shape[1], "FORWARD"), np.empty(series.shape, np.complex64)
-        batch = len(plan.input_array)
-        for first in range(0, len(series), batch):
-            count = min(batch, len(series) - first)
-            plan.input_array[:count] = series[first : first + count]
+    def spectra(self, series: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+        plan, spectra = self._plan(size, "FORWARD"), np.empty((len(starts), size), np.complex64)
+        for first in range(0, len(starts), len(plan.input_array)):
+            count = _gather(series, starts[first:], plan.input_array)
             plan.execute()
             spectra[first : first + count] = plan.output_array[:count]
         return spectra
@@ -37,29 +35,38 @@ class CpuBackend(Backend):
     def correlate(
         self, spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, size: int, keep: range
     ) -> np.ndarray:
-        plan, result = self._plan(size, "BACKWARD"), np.empty((rows.size, len(keep)), np.complex64)
+        plan, result = self._plan(size, "BACKWARD"), np.empty((len(rows), len(keep)), np.complex64)
         products, kept = plan.input_array, plan.output_array[:, keep.start : keep.stop]
-        products[:, spectra.shape[1] :] = 0
-        chosen = rows.astype(np.int64).ravel()
-        for first in range(0, rows.size, len(products)):
-            count = _multiply(spectra, filters, chosen, rows.shape[1], first, products)
+        products[:, filters.shape[1] :] = 0
+        for first in range(0, len(rows), len(products)):
+            count = _multiply(spectra[first:], filters, rows[first:], products)
             plan.execute()
             result[first : first + count] = kept[:count]
-        return result.reshape(*rows.shape, len(keep))
+        return result
 
-    def scan(
-        self, spectra: np.ndarray, filters: np.ndarray, weights: ScanWeights, keep: range, cell: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        plan, shape = self._plan(spectra.shape[1], "BACKWARD"), (len(spectra), len(keep) // cell)
-        products, outputs = plan.input_array, plan.output_array
-        score = np.full(shape, -np.inf, np.float32)
-        winner, place = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        chosen = np.tile(np.arange(len(filters)), len(spectra))
-        for first in range(0, len(chosen), len(products)):
-            count = _multiply(spectra, filters, chosen, len(filters), first, products)
-            plan.execute()
-            _update_peaks(outputs, first, count, *weights, keep.start, cell, score, winner, place)
-        return score, winner, place
+    def pack(self, filters: np.ndarray) -> FilterSets:
+        return FilterSets(_in_lanes(filters), filters.shape[1])
+
+    def samples(
+        self, spectra: np.ndarray, filters: FilterSets, sets: np.ndarray, keep: range
+    ) -> np.ndarray:
+        samples = np.empty((len(sets), filters.table.shape[1] * LANES, len(keep)), np.complex64)
+        find_samples(spectra, filters.table, sets, keep.start, self._scratch, samples)
+        return samples[:, : filters.size]
+
+    def peaks(
+        self,
+        spectra: np.ndarray,
+        filters: FilterSets,
+        sets: np.ndarray,
+        halfway: np.ndarray,
+        keep: range,
+        cell: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        peaks = _aligned(len(sets), len(keep) // cell, 2, filters.table.shape[1] * LANES)
+        factors = _in_lanes(halfway[..., None])
+        find_peaks(spectra, filters.table, sets, factors, keep.start, cell, self._scratch, peaks)
+        return peaks[:, :, 0, : filters.size], peaks[:, :, 1, : filters.size]
 
 
 def _plan(size: int, direction: str) -> pyfftw.FFTW:
@@ -68,57 +75,47 @@ def _plan(size: int, direction: str) -> pyfftw.FFTW:
     return pyfftw.FFTW(source, target, direction=f"FFTW_{direction}", flags=["FFTW_ESTIMATE"])
 
 
-@numba.njit(cache=True, fastmath=True)
-def _multiply(
-    spectra: np.ndarray,
-    filters: np.ndarray,
-    chosen: np.ndarray,
-    per_spectrum: int,
-    first: int,
-    products: np.ndarray,
-) -> int:
-    """Fill `products` with the pairs from `first` on, and return how many there were."""
-    count = min(len(products), len(chosen) - first)
+def _aligned(*shape: int) -> np.ndarray:
+    return pyfftw.empty_aligned(shape, np.float32, n=4 * LANES)
+
+
+def _in_lanes(values: np.ndarray) -> np.ndarray:
+    """Complex (sets, size, n) as (sets, batches, n, 2, LANES), with zeros in the spare lanes."""
+    sets, size, length = values.shape
+    table = _aligned(sets, -(-size // LANES), length, 2, LANES)
+    _transpose(np.ascontiguousarray(values, np.complex64), table)
+    return table
+
+
+@numba.njit(cache=True)
+def _transpose(values: np.ndarray, table: np.ndarray) -> None:
+    for s, batch in np.ndindex(table.shape[:2]):
+        rows, out = values[s, batch * LANES : (batch + 1) * LANES], table[s, batch]
+        for j in range(len(out)):
+            for lane in range(LANES):
+                value = rows[lane, j] if lane < len(rows) else np.complex64(0)
+                out[j, 0, lane], out[j, 1, lane] = value.real, value.imag
+
+
+@numba.njit(cache=True)
+def _gather(series: np.ndarray, starts: np.ndarray, windows: np.ndarray) -> int:
+    """Fill as many of `windows` as there are starts for, and return how many that was."""
+    count = min(len(windows), len(starts))
     for i in range(count):
-        a, b, out = spectra[(first + i) // per_spectrum], filters[chosen[first + i]], products[i]
-        for j in range(len(a)):
-            out[j] = a[j] * b[j]
+        source, out = series[starts[i] : starts[i] + windows.shape[1]], windows[i]
+        for j in range(len(source)):
+            out[j] = source[j]
     return count
 
 
-@numba.njit(cache=True, fastmath={"contract", "reassoc", "nsz"})
-def _update_peaks(
-    outputs: np.ndarray,
-    first: int,
-    count: int,
-    threshold: np.ndarray,
-    gain: np.ndarray,
-    bonus: np.ndarray,
-    halfway: np.ndarray,
-    start: int,
-    cell: int,
-    score: np.ndarray,
-    winner: np.ndarray,
-    place: np.ndarray,
-) -> None:
-    length = score.shape[1] * cell
-    flags = np.zeros(length + 8, np.uint8)
-    words = flags[: len(flags) // 8 * 8].view(np.uint64)
-    for row in range(count):
-        block, k = divmod(first + row, len(gain))
-        z, low = outputs[row, start:], np.float32(HALFWAY_SHARE) * threshold[k]
-        for i in range(length):
-            flags[i] = z[i].real * z[i].real + z[i].imag * z[i].imag > low
-        for word in range(len(words)):
-            if words[word] == 0:
-                continue
-            for i in range(8 * word, 8 * word + 8):
-                if not flags[i]:
-                    continue
-                for half in range(2):
-                    value = z[i] * halfway[k].conjugate() + z[i + 1] * halfway[k] if half else z[i]
-                    power = value.real * value.real + value.imag * value.imag
-                    merit = gain[k] * power + bonus[k]
-                    if power > threshold[k] and merit > score[block, i // cell]:
-                        score[block, i // cell], winner[block, i // cell] = merit, k
-                        place[block, i // cell] = 2 * (i % cell) + half
+@numba.njit(cache=True, fastmath=True)
+def _multiply(
+    spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, products: np.ndarray
+) -> int:
+    """Fill as many of `products` as there are rows for, and return how many that was."""
+    count = min(len(products), len(rows))
+    for i in range(count):
+        a, b, out = spectra[i], filters[rows[i]], products[i]
+        for j in range(len(b)):
+            out[j] = a[j] * b[j]
+    return count

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hybridsearch.backend.base import HALFWAY_SHARE, Array, Backend, ScanWeights
+from hybridsearch.backend.base import SWEEP, Array, Backend, FilterSets
 
 KERNELS = resources.files("hybridsearch.backend") / "peaks.cu"
 _BATCH = 2**24  # samples transformed at once: 134 MB in and 134 MB out
@@ -24,35 +24,56 @@ class CudaBackend(Backend):
     def to_host(self, array: Array) -> np.ndarray:
         return self.xp.asnumpy(array)
 
-    def windows(self, series: Array, starts: np.ndarray, size: int) -> Array:
-        return series[self.xp.asarray(starts)[:, None] + self.xp.arange(size)]
-
-    def fft(self, series: Array) -> Array:
-        return self.xp.fft.fft(series) if len(series) else series.copy()
+    def spectra(self, series: Array, starts: np.ndarray, size: int) -> Array:
+        windows = series[self.xp.asarray(starts)[:, None] + self.xp.arange(size)]
+        return self.xp.fft.fft(windows) if len(starts) else windows
 
     def correlate(
         self, spectra: Array, filters: Array, rows: np.ndarray, size: int, keep: range
     ) -> Array:
         xp = self.xp
-        result = xp.empty((*rows.shape, len(keep)), np.complex64)
-        for part in _batches(len(spectra), rows.shape[1] * size):
-            products = spectra[part, None] * filters[xp.asarray(rows[part])]
-            result[part] = xp.fft.ifft(products, size, norm="forward")[..., keep.start : keep.stop]
+        result = xp.empty((len(rows), len(keep)), np.complex64)
+        for part in _batches(len(rows), size):
+            products = spectra[part, : filters.shape[1]] * filters[xp.asarray(rows[part])]
+            result[part] = xp.fft.ifft(products, size, norm="forward")[:, keep.start : keep.stop]
         return result
 
-    def scan(
-        self, spectra: Array, filters: Array, weights: ScanWeights, keep: range, cell: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        xp, shape = self.xp, (len(spectra), len(keep) // cell)
-        score = xp.full(shape, -np.inf, np.float32)
-        winner, place = xp.zeros(shape, np.int32), xp.zeros(shape, np.int32)
-        factors = (*map(xp.asarray, weights), np.float32(HALFWAY_SHARE))
-        for part in _batches(len(spectra), filters.size):
-            z = xp.ascontiguousarray(xp.fft.ifft(spectra[part, None] * filters, norm="forward"))
+    def pack(self, filters: np.ndarray) -> FilterSets:
+        return FilterSets(self.xp.asarray(filters), filters.shape[1])
+
+    def samples(
+        self, spectra: Array, filters: FilterSets, sets: np.ndarray, keep: range
+    ) -> np.ndarray:
+        samples = self.xp.empty((len(sets), filters.size, len(keep)), np.complex64)
+        for part, z in self._sweep(spectra, filters, sets):
+            samples[part] = z[..., keep.start : keep.stop]
+        return self.to_host(samples)
+
+    def peaks(
+        self,
+        spectra: Array,
+        filters: FilterSets,
+        sets: np.ndarray,
+        halfway: np.ndarray,
+        keep: range,
+        cell: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        xp, shape = self.xp, (len(sets), len(keep) // cell, filters.size)
+        power, place = xp.empty(shape, np.float32), xp.empty(shape, np.float32)
+        factors = xp.asarray(halfway[sets])
+        for part, z in self._sweep(spectra, filters, sets):
             sizes = map(np.int32, (*z.shape, keep.start, shape[1], cell))
-            arguments = (z, *factors, *sizes, score[part], winner[part], place[part])
-            self._best_peaks((len(z) * shape[1] // _THREADS + 1,), (_THREADS,), arguments)
-        return self.to_host(score), self.to_host(winner), self.to_host(place)
+            arguments = (z, factors[part], *sizes, power[part], place[part])
+            self._best_peaks((power[part].size // _THREADS + 1,), (_THREADS,), arguments)
+        return self.to_host(power), self.to_host(place)
+
+    def _sweep(
+        self, spectra: Array, filters: FilterSets, sets: np.ndarray
+    ) -> Iterator[tuple[slice, Array]]:
+        xp = self.xp
+        for part in _batches(len(sets), filters.size * SWEEP):
+            products = spectra[part, None] * filters.table[xp.asarray(sets[part])]
+            yield part, xp.ascontiguousarray(xp.fft.ifft(products, norm="forward"))
 
 
 def _batches(count: int, samples_each: int) -> Iterator[slice]:

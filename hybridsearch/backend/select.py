@@ -1,5 +1,7 @@
 """Choosing a back end."""
 
+import numpy as np
+
 from hybridsearch.backend.base import Backend
 from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.backend.cuda import CudaBackend
@@ -30,7 +32,7 @@ def _cuda() -> Backend:
         ) from None
     try:
         backend = CudaBackend(cupy)
-        backend.fft(cupy.zeros((1, 8), "c8"))
+        backend.spectra(cupy.zeros(8, "c8"), np.array([0]), 8)
     except Exception as error:  # each missing library, driver or card fails in its own way
         raise InputError(
             f"CuPy cannot use a GPU ({error}); check the card and driver with nvidia-smi "

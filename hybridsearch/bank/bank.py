@@ -3,13 +3,15 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import h5py
 import numpy as np
 
-from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.hierarchy import Hierarchy
+from hybridsearch.bank.matches import Metric, time_at_nodes
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, open_hdf, shipped
@@ -18,7 +20,7 @@ from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
 FORMAT_VERSION = 1
 DEFAULT_BANK = "bbh"
 _GROUP = "hybridsearch"
-_ARRAYS = ("amplitude", "phase", "merger_time", "prior", "neighbours")
+_ARRAYS = ("amplitude", "phase", "merger_time", "prior")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Bank:
     phase: np.ndarray  # (templates, nodes), rad
     merger_time: np.ndarray  # (templates,), s after the time that the phase refers to
     prior: np.ndarray  # (templates,), shares of the detections expected
-    neighbours: np.ndarray  # (coarse, n): a coarse template, then those tried around it
+    coarse: Hierarchy
 
     def __len__(self) -> int:
         return len(self.binaries)
@@ -42,12 +44,12 @@ class Bank:
         """The same for banks that have the same templates."""
         return hashlib.sha256(self.binaries.astype("<f4").tobytes()).hexdigest()[:16]
 
-    @property
+    @cached_property
     def delay(self) -> np.ndarray:
         """When each template passes each node, in s; shape (templates, nodes)."""
-        return -np.gradient(self.phase, self.metric.frequencies, axis=1) / (2 * np.pi)
+        return time_at_nodes(self.phase, self.metric.frequencies)
 
-    @property
+    @cached_property
     def duration(self) -> np.ndarray:
         """Seconds from the start frequency to merger."""
         return self.merger_time - self.delay[:, 0]
@@ -62,9 +64,9 @@ class Bank:
             group = file.create_group(_GROUP)
             group.attrs["format_version"] = FORMAT_VERSION
             group.attrs["settings"] = json.dumps(asdict(self.settings))
-            for name, array in (
-                asdict(self.metric) | {n: getattr(self, n) for n in _ARRAYS}
-            ).items():
+            arrays = vars(self.metric) | {name: getattr(self, name) for name in _ARRAYS}
+            arrays |= {f"coarse/{name}": array for name, array in vars(self.coarse).items()}
+            for name, array in arrays.items():
                 group.create_dataset(name, data=array, compression="gzip", shuffle=True)
 
     @classmethod
@@ -84,7 +86,8 @@ class Bank:
                     BankSettings(**json.loads(group.attrs["settings"])),
                     Metric(group["frequencies"][:], group["weights"][:]),
                     np.column_stack([file[name] for name in PARAMETERS]),
-                    *(group[name][:] for name in _ARRAYS),
+                    **{name: group[name][:] for name in _ARRAYS},
+                    coarse=Hierarchy(**{name: item[:] for name, item in group["coarse"].items()}),
                 )
             except (KeyError, OSError, TypeError, json.JSONDecodeError):
                 raise InputError(f"{path} is damaged; copy or build it again") from None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hybridsearch.bank.bank import Bank
-from hybridsearch.bank.hierarchy import choose_coarse
+from hybridsearch.bank.hierarchy import build_hierarchy
 from hybridsearch.bank.matches import Metric
 from hybridsearch.bank.placement import place
 from hybridsearch.bank.prior import template_prior
@@ -32,5 +32,5 @@ def build_bank(settings: BankSettings) -> Bank:
         phase.astype(np.float32),
         merger_time,
         prior,
-        choose_coarse(metric.vectors(amplitude, phase), prior, metric).astype(np.int32),
+        build_hierarchy(amplitude, phase, prior, metric, np.random.default_rng(settings.seed)),
     )

@@ -1,55 +1,140 @@
-"""The few coarse templates that are filtered everywhere, and the neighbours tried around each."""
+"""The few coarse templates that are filtered everywhere, and the neighbours tried around each.
+
+A coarse template is no binary's waveform. It is the weighted mean of those that it stands for, so
+it fades where they drift out of phase, and matches them better than any one of them would.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy.special import ndtr
+from tqdm import tqdm
 
-from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.matches import Metric, time_at_nodes
 
 COARSE_BANDWIDTH = 256  # Hz above f_lower that the coarse pass sees
-COARSE_THRESHOLD = 4.5  # SNR at which it hands over to the neighbours
-NEIGHBOURS = 48
+COARSE_TIMES = (-0.55, 0.2)  # s, the first and last that a coarse template spans
+COARSE_THRESHOLD = 4.7  # SNR at which it hands over to the neighbours
+NEIGHBOURS = 96
 
-_QUIETEST_SNR = 4.75  # in the louder detector, of a candidate worth having in the likeliest cell
-_LAGS = np.arange(-5, 6) / 800  # s
-_SHORTLIST = 4 * NEIGHBOURS
-
-
-def choose_coarse(vectors: np.ndarray, prior: np.ndarray, metric: Metric) -> np.ndarray:
-    """Template indices, shape (coarse, neighbours); each row starts with its coarse template.
-
-    A template of lower prior needs a louder signal to matter, so a poorer match to a coarse
-    template still lifts that signal over the coarse threshold.
-    """
-    nearby, matches = _nearest(vectors, metric)
-    rows = np.arange(len(vectors))
-    local_prior = np.sum(prior[nearby] * (matches > 0.95 * matches[:, :1]), axis=1)
-    needed_snr = np.sqrt(_QUIETEST_SNR**2 + 1.2 * np.log(local_prior.max() / local_prior))
-    serves = matches >= COARSE_THRESHOLD / needed_snr[nearby]
-    serves[:, 0] = True
-    serves &= np.cumsum(serves, axis=1) <= NEIGHBOURS
-    served_by = sparse.csc_array((np.ones(serves.sum()), (np.nonzero(serves)[0], nearby[serves])))
-
-    waiting, chosen = np.ones(len(vectors)), []
-    while waiting.any():
-        chosen.append(rows[np.argmax(served_by @ waiting)])
-        waiting[nearby[chosen[-1], serves[chosen[-1]]]] = 0
-    chosen.sort()
-
-    # Beside those that it serves, each gets the templates likeliest to lie behind its triggers.
-    odds = np.log(prior[nearby]) + _QUIETEST_SNR**2 * matches**2 + 1e3 * serves
-    odds[:, 0] = np.inf
-    order = np.argsort(-odds[chosen], axis=1)[:, :NEIGHBOURS]
-    return np.take_along_axis(nearby[chosen], order, axis=1)
+_QUIETEST_SNR = 5.3  # in the louder detector, at 1 a month, where the prior is highest
+_MISSED = 0.118  # the share of such signals that one detector's coarse pass may miss
+_TEMPERING = 0.25  # power of the prior by which templates weigh; rare ones must be found too
+_STEP, _ROUNDS = 16, 3  # templates added at a time, and the rounds of averaging after each
+_LAGS = np.arange(-15, 16) / 500  # s
+_FADE = 0.1  # s
 
 
-def _nearest(vectors: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
-    """For each template cut to the coarse band: itself, then those that it matches best."""
-    coarse = vectors * (metric.frequencies < metric.frequencies[0] + COARSE_BANDWIDTH)
-    coarse /= np.linalg.norm(coarse, axis=1, keepdims=True)
-    conjugates, nearby, matches = vectors.conj().T, [], []
-    for rows in np.array_split(np.arange(len(vectors)), len(vectors) // 128 + 1):
-        match = np.max([np.abs(coarse[rows] * lag @ conjugates) for lag in metric.shifts(_LAGS)], 0)
-        rank = match + (np.arange(len(vectors)) == rows[:, None])
-        nearby.append(np.argsort(-rank, axis=1)[:, :_SHORTLIST].copy())
-        matches.append(np.take_along_axis(match, nearby[-1], axis=1))
-    return np.vstack(nearby), np.vstack(matches)
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    amplitude: np.ndarray  # (coarse, nodes), of the coarse templates
+    phase: np.ndarray  # (coarse, nodes), rad
+    neighbours: np.ndarray  # (coarse, n): the templates tried around each, the nearest first
+
+    def __len__(self) -> int:
+        return len(self.neighbours)
+
+
+def build_hierarchy(
+    amplitude: np.ndarray,
+    phase: np.ndarray,
+    prior: np.ndarray,
+    metric: Metric,
+    rng: np.random.Generator,
+) -> Hierarchy:
+    """Add coarse templates where signals would be missed, until few would be."""
+    vectors, window = metric.vectors(amplitude, phase), _windows(phase, metric)
+    snr, weight = _needed_snr(vectors, prior), prior**_TEMPERING / np.sum(prior**_TEMPERING)
+    coarse, missed = vectors[:0], np.ones(len(vectors))
+    listed = np.zeros(len(vectors), np.float32)  # each template's best match to a cell that has it
+    with tqdm(desc="Choosing", unit=" coarse templates", leave=False, delay=2) as progress:
+        while (weight @ missed > _MISSED or not listed.all()) and len(coarse) < len(vectors):
+            chance = weight * (missed**2 + 1e-9) + (listed == 0) / len(vectors)
+            seeds = rng.choice(len(chance), min(_STEP, len(chance)), False, chance / chance.sum())
+            coarse = np.vstack([coarse, _unit(vectors[seeds] * window[seeds])])
+            for _ in range(_ROUNDS):
+                coarse = _average(coarse, vectors, window, weight, snr, metric)
+            match, _ = _matches(coarse, vectors, metric)
+            neighbours = _neighbours(match, prior)
+            listed[:] = 0
+            np.maximum.at(listed, neighbours, np.take_along_axis(match, neighbours, axis=1))
+            missed = ndtr(-_margin(listed, snr))
+            progress.update(_STEP)
+
+    nearest = neighbours[:, 0]
+    turn = np.unwrap(np.angle(coarse * vectors[nearest].conj()))
+    size = np.abs(coarse) / np.sqrt(np.where(metric.weights > 0, metric.weights, np.inf))
+    size *= amplitude[nearest].max() / size.max()
+    order = np.argsort(nearest, kind="stable")
+    return Hierarchy(
+        size[order].astype(np.float32),
+        (phase[nearest] + turn)[order].astype(np.float32),
+        neighbours[order].astype(np.int32),
+    )
+
+
+def _windows(phase: np.ndarray, metric: Metric) -> np.ndarray:
+    """The part of each template that fits the coarse pass's band and times."""
+    time, (first, last) = time_at_nodes(phase, metric.frequencies), COARSE_TIMES
+    inside = np.clip(np.minimum(time - first, last + _FADE / 2 - time) / _FADE, 0, 1)
+    band = metric.frequencies < metric.frequencies[0] + COARSE_BANDWIDTH
+    return (inside * band).astype(np.float32)
+
+
+def _needed_snr(vectors: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Where the prior is low a signal must be louder to matter, so a poorer match will do."""
+    batches = np.array_split(vectors.conj(), len(vectors) // 256 + 1)
+    overlaps = (np.abs(batch @ vectors.T) ** 2 for batch in batches)
+    local = np.concatenate([np.exp(_QUIETEST_SNR**2 * (x - 1)) @ prior for x in overlaps])
+    return np.sqrt(_QUIETEST_SNR**2 + 1.25 * np.log(local.max() / local))
+
+
+def _margin(match: np.ndarray, snr: np.ndarray) -> np.ndarray:
+    """Standard deviations by which the coarse SNR clears the threshold, given the fine one."""
+    match = 0.985 * np.maximum(match, 0.3)  # real signals lie between templates
+    scatter = 1 - match**2
+    return (match * snr + scatter / (2 * match * snr) - COARSE_THRESHOLD) / np.sqrt(scatter)
+
+
+def _matches(
+    coarse: np.ndarray, vectors: np.ndarray, metric: Metric
+) -> tuple[np.ndarray, np.ndarray]:
+    """The match of each coarse template with each template, and the index of its best lag."""
+    shape, conjugates = (len(coarse), len(vectors)), vectors.conj().T
+    match, lag = np.zeros(shape, np.float32), np.zeros(shape, np.int8)
+    for index, shift in enumerate(metric.shifts(_LAGS)):
+        here = np.abs((coarse * shift) @ conjugates)
+        np.putmask(lag, here > match, index)
+        np.maximum(match, here, out=match)
+    return match, lag
+
+
+def _average(
+    coarse: np.ndarray,
+    vectors: np.ndarray,
+    window: np.ndarray,
+    weight: np.ndarray,
+    snr: np.ndarray,
+    metric: Metric,
+) -> np.ndarray:
+    """Move each coarse template to the mean of those it matches best, the barely found most."""
+    match, lag = _matches(coarse, vectors, metric)
+    owner = match.argmax(axis=0)
+    aligned = vectors * metric.shifts(-_LAGS)[lag[owner, np.arange(len(vectors))]]
+    pull = weight * np.exp(-(np.clip(_margin(match.max(axis=0), snr), 0, 3) ** 2) / 2)
+    aligned *= (pull * np.exp(-1j * np.angle(np.vecdot(coarse[owner], aligned))))[:, None]
+    total = coarse * np.float32(1e-12)
+    np.add.at(total, owner, aligned)
+    return _unit(total * window[match.argmax(axis=1)])
+
+
+def _neighbours(match: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Those that each coarse template matches best, then the likeliest behind its triggers."""
+    owned = match == match.max(axis=0)
+    odds = _TEMPERING * np.log(prior) + _QUIETEST_SNR**2 * match**2 / 2 + 1e3 * owned
+    odds[np.arange(len(match)), match.argmax(axis=1)] = np.inf
+    return np.argsort(-odds, axis=1)[:, :NEIGHBOURS]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -31,6 +31,11 @@ def node_weights(nodes: np.ndarray, frequencies: np.ndarray, inverse_psd: np.nda
     return np.bincount(below, mass - upper, len(nodes)) + np.bincount(below + 1, upper, len(nodes))
 
 
+def time_at_nodes(phase: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """When each row passes each node, in s."""
+    return -np.gradient(phase, nodes, axis=1) / (2 * np.pi)
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """The noise-weighted inner product."""

@@ -46,36 +46,42 @@ def _sum(
     best: np.ndarray,
 ) -> None:
     delays, scaled = table.shape[1], np.empty_like(table)
-    halves = np.empty(table.shape[2], np.float32)
+    templates, times = first.shape[1:]
+    halves, power_b = np.empty(table.shape[2], np.float32), np.empty(second.shape[1:], np.float32)
+    own = np.empty((templates, times))  # the first detector's part of a term, with the prior
+    ceiling = np.empty_like(own)  # the most that any term at this template and time can be
     for n in range(len(first)):
         _rescale(table, sensitivity[n, 0], sensitivity[n, 1], scaled)
         a, b = first[n], second[n]
-        power_a, power_b = (a.real**2 + a.imag**2) / 2, (b.real**2 + b.imag**2) / 2
-        ceiling = np.empty(a.shape)  # the most that any term at this template and time can be
-        for k in range(len(a)):
-            for t in range(a.shape[1]):
-                loudest = 0.0
+        for k in range(templates):
+            for t in range(b.shape[1]):
+                power_b[k, t] = (b[k, t].real ** 2 + b[k, t].imag ** 2) * np.float32(0.5)
+            for t in range(times):
+                own[k, t] = log_prior[n, k] + (a[k, t].real ** 2 + a[k, t].imag ** 2) / 2
+                loudest = np.float32(0)
                 for d in range(delays):
                     loudest = max(loudest, power_b[k, t + d])
-                ceiling[k, t] = log_prior[n, k] + power_a[k, t] + loudest
+                ceiling[k, t] = own[k, t] + loudest
 
         # Start at the highest ceiling, so that `peak` is soon near its final value.
-        peak, total, order = -1e30, 0.0, ceiling.argmax()
-        for step in range(ceiling.size):
-            k, t = divmod((order + step) % ceiling.size, a.shape[1])
-            if ceiling[k, t] < peak - _DEPTH:
-                continue
-            for d in range(delays):
-                if log_prior[n, k] + power_a[k, t] + power_b[k, t + d] < peak - _DEPTH:
+        peak, total = -1e30, 0.0
+        k, t = divmod(ceiling.argmax(), times)
+        for _ in range(ceiling.size):
+            for d in range(delays if ceiling[k, t] >= peak - _DEPTH else 0):
+                if own[k, t] + power_b[k, t + d] < peak - _DEPTH:
                     continue
-                half, share = _over_entries(scaled, d, a[k, t], b[k, t + d], halves)
+                half = _exponents(scaled, d, a[k, t], b[k, t + d], halves)
                 term = log_prior[n, k] + half
+                if term < peak - _DEPTH:
+                    continue
                 if term > peak:
                     total *= np.exp(max(peak - term, -700.0))
                     peak = term
                     best[n, 0], best[n, 1], best[n, 2] = k, t, t + d
-                square = max(2.0 * float(half), 9.0)
-                total += share * np.exp(term - peak) / (square * square * np.sqrt(square))
+                square = max(2 * half, np.float32(9))
+                share = _share(scaled[4, d], halves, half) * np.exp(np.float32(term - peak))
+                total += share / (square * square * np.sqrt(square))
+            k, t = (k, t + 1) if t + 1 < times else ((k + 1) % templates, 0)
         log_b[n] = peak + np.log(total + 1e-300)
 
 
@@ -96,13 +102,13 @@ def _rescale(table: np.ndarray, first: float, second: float, scaled: np.ndarray)
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
-def _over_entries(
+def _exponents(
     scaled: np.ndarray, d: int, a: complex, b: complex, halves: np.ndarray
-) -> tuple[np.float32, np.float32]:
-    """The largest x²/2 at one delay, and the weighted sum of exp(x²/2) relative to it."""
+) -> np.float32:
+    """Fill `halves` with x²/2 of the entries at one delay, and return the largest."""
     aa, bb = a.real * a.real + a.imag * a.imag, b.real * b.real + b.imag * b.imag
     ab = a * b.conjugate()
-    largest, share = np.float32(0), np.float32(0)
+    largest = np.float32(0)
     for j in range(len(halves)):
         halves[j] = (
             scaled[0, d, j] * aa
@@ -112,10 +118,17 @@ def _over_entries(
         )
     for j in range(len(halves)):
         largest = max(largest, halves[j])
+    return largest
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def _share(weights: np.ndarray, halves: np.ndarray, largest: np.float32) -> np.float32:
+    """The weighted sum of exp(x²/2), relative to the largest."""
+    share = np.float32(0)
     for j in range(len(halves)):
         # exp(y) as (1 + y/256)^256, which unlike exp compiles to vector instructions
         value = max(np.float32(1) + (halves[j] - largest) * np.float32(1 / 256), np.float32(0.8))
         for _ in range(8):
             value *= value
-        share += scaled[4, d, j] * value
-    return largest, share
+        share += weights[j] * value
+    return share

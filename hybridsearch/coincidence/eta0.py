@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FLOOR = 5.9  # thousands of noise events a month exceed this in O3
+FLOOR = 6.05  # thousands of noise events a month exceed this in O3
 _OFFSET = 30.0  # puts eta0 near the network SNR for a heavy binary in O3
 _MOST_BONUS = 6.0  # by which the prior and the volume can lift eta0² above the summed SNR²
 # One detector alone cannot tell a merger from a glitch that looks like one, however loud. So

@@ -1,5 +1,8 @@
 """Time slides: the second detector's data moved round the searched span.
 
+The slides are a sixteenth of a second apart, about half the span away. A trigger's slides then
+read one stretch of the other detector's SNR series, at a fraction of the cost of scattered ones.
+
 Quiet noise events are so common that a few slides measure their rate. So each later slide has a
 higher floor, where events are rarer.
 """
@@ -12,7 +15,8 @@ import numpy as np
 from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.conditioning.resample import RATE
 
-MIN_STEP = 100  # ticks; noise triggers a tenth of a second apart are independent
+STEP = 64  # ticks; over the width of a coincidence, so that no two slides make the same one
+_LEAST_SHIFT = 256  # ticks; nearer than this, a loud merger still meets itself
 CLEARANCE = 1.5  # s to each side of a known merger
 _GROWTH = 0.75  # the number of slides grows as this power of B; the rate of noise falls as 1/B
 
@@ -27,7 +31,7 @@ class Slides:
 
     def within(self, ticks: int, known: Iterable[float]) -> "Slides":
         """As many as a span has room for, leaving out the mergers at the ticks `known`."""
-        count = min(self.count, max(ticks // MIN_STEP - 1, 0))
+        count = min(self.count, max((ticks - 2 * _LEAST_SHIFT) // STEP + 1, 0))
         return Slides(count, self.full, tuple(map(round, known)))
 
     def clear(self, ticks: np.ndarray) -> np.ndarray:
@@ -41,5 +45,6 @@ class Slides:
 
     def move(self, ticks: np.ndarray, slides: np.ndarray, span: range) -> np.ndarray:
         """The second detector's ticks for the first's; negative slides go the other way."""
-        step = len(span) // (self.count + 1) // 2 * 2
-        return span.start + (ticks - span.start + slides * step) % len(span)
+        gap = (len(span) - (self.count + 1) * STEP) // 4 * 2
+        shift = np.sign(slides) * gap + slides * STEP
+        return span.start + (ticks - span.start + shift) % len(span)

@@ -3,18 +3,20 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 
-def overlapping(series: Any, size: int, keep: range, xp: Any = np) -> Any:
-    """Blocks of `size` samples whose samples `keep`, end to end, cover the series.
+def padded(series: Any, size: int, keep: range, xp: Any = np) -> tuple[Any, np.ndarray]:
+    """The series between zeros, and the starts of blocks whose samples `keep` cover it."""
+    starts = np.arange(0, len(series), len(keep))
+    longer = xp.zeros(int(starts[-1]) + size, series.dtype)
+    longer[keep.start : keep.start + len(series)] = series
+    return longer, starts
 
-    The series is padded with zeros. The result is a view of shape (blocks, size).
-    """
-    count = -(-len(series) // len(keep))
-    padded = xp.zeros((count - 1) * len(keep) + size, series.dtype)
-    padded[keep.start : keep.start + len(series)] = series
-    strides = (len(keep) * padded.itemsize, padded.itemsize)
-    return xp.lib.stride_tricks.as_strided(padded, (count, size), strides)
+
+def overlapping(series: np.ndarray, size: int, keep: range) -> np.ndarray:
+    """Those blocks, as a view of shape (blocks, size)."""
+    return sliding_window_view(padded(series, size, keep)[0], size)[:: len(keep)]
 
 
 def ramp(x: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from hybridsearch.conditioning.blocks import fade_ends, overlapping, ramp
 
 RATE = 1024  # Hz
 F_UPPER = 496.0  # Hz; below the violin modes of LIGO's suspensions
-_BLOCK, _MARGIN = 32, 2  # s
+_BLOCK, _MARGIN = 16, 1  # s
 _BATCH = 4  # blocks at a time, to stay in cache
 
 

@@ -20,28 +20,46 @@ def power_chisq(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The complex SNR and the chi-squared per degree of freedom, at the peak within half a tick."""
     filters = matched.filters
-    ratios = filters.ratios(rows, LONG)
-    products = ratios * matched.backend.to_host(matched.spectra(filters.group[rows], ticks, LONG))
-    products *= matched.scale[filters.waveform[rows], None]
+    distinct, index = np.unique(rows, return_inverse=True)
+    ratios = filters.ratios(distinct, LONG)
+    ratios *= matched.norms.scale[filters.waveform[distinct], None]
+    products = matched.backend.to_host(matched.spectra(filters.group[rows], ticks, LONG))
+    products *= ratios[index]
     nearby = np.abs(products @ _SHIFTS.T) * (np.abs(_OFFSETS - ticks[:, None] % 2) <= 0.5)
     products *= _SHIFTS[nearby.argmax(axis=1)]
-    expected = np.abs(ratios) * np.float32(matched.response * filters.tilt(_FREQUENCIES))
-    return products.sum(axis=1), _chisq(products, expected**2) / DEGREES
+    response = matched.norms.response[: -1 : filters.block // LONG]
+    expected = np.abs(ratios) * np.float32(response * filters.tilt(_FREQUENCIES))
+    edges, shares = _bins(expected**2)
+    parts = _sums(products, edges[index])
+    z = parts.sum(axis=1)
+    return z, (np.sum(np.abs(parts) ** 2 / shares[index], axis=1) - np.abs(z) ** 2) / DEGREES
 
 
-@numba.njit(cache=True)
-def _chisq(products: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Sum |z_b|² / p_b - |z|² over bins b that each hold a share p_b, near 1/BINS, of the power."""
-    chisq = np.zeros(len(products))
-    for i in range(len(products)):
-        total, z, part, share, reached, edge = power[i].sum(), 0j, 0j, 0.0, 0.0, 1
-        for j in range(products.shape[1]):
-            step = power[i, j] / total
+@numba.njit(cache=True, fastmath=True)
+def _bins(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Edges of bins that each hold near 1/BINS of the power, and the shares that they do hold.
+
+    Where one frequency holds more than that, the last bins are left empty.
+    """
+    edges = np.full((len(power), BINS + 1), power.shape[1])
+    shares = np.ones((len(power), BINS))
+    for i in range(len(power)):
+        unit, share, reached, edge, count = 1 / power[i].sum(), 0.0, 0.0, 1, 0
+        edges[i, 0] = 0
+        for j in range(power.shape[1]):
+            step = power[i, j] * unit
             if edge < BINS and (reached + share + step / 2) * BINS > edge and share > 0.1 / BINS:
-                chisq[i] += abs(part) ** 2 / share
-                z, reached, part, share = z + part, reached + share, 0j, 0.0
+                shares[i, count], edges[i, count + 1] = share, j
+                reached, share, count = reached + share, 0.0, count + 1
                 edge = max(edge + 1, round(reached * BINS) + 1)
-            part += products[i, j]
             share += step
-        chisq[i] += abs(part) ** 2 / max(share, 1e-3) - abs(z + part) ** 2
-    return chisq
+        shares[i, count] = max(share, 1e-3)
+    return edges, shares
+
+
+@numba.njit(cache=True, fastmath=True)
+def _sums(products: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    sums = np.empty((len(products), BINS), np.complex128)
+    for i, b in np.ndindex(sums.shape):
+        sums[i, b] = products[i, edges[i, b] : edges[i, b + 1]].sum()
+    return sums

@@ -8,17 +8,21 @@ template's SNR at any time costs one short FFT. Nothing here depends on the nois
 from collections.abc import Callable
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy import ndimage
 
-from hybridsearch.backend.base import Backend
+from hybridsearch.backend.base import SWEEP, Backend, FilterSets
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.physics.glitch_shapes import glitch_amplitude
 
 COMPLEX_RATE = RATE // 2  # Hz, of the series that hold positive frequencies only
-SHORT, LONG = 1, 4  # s of series behind an SNR; behind a chi-squared or a block of the coarse pass
+LOW_RATE = 128  # Hz, of those that hold the chirps: above this, no template lasts long
+SHORT, LONG = SWEEP // COMPLEX_RATE, 4  # s of series behind an SNR, and behind a chi-squared
+COARSE = SWEEP // COARSE_BANDWIDTH  # s in a block of the coarse pass
 UNIT_ASD = 1e-23  # per root Hz; keeps amplitudes within float32
+_CHIRP_END = 116.0  # Hz
+_PAD = 16  # nodes
 _GROUP_WIDTH = 0.55  # s, in the time from 15% above the start frequency
 _GLITCH_F0, _GLITCH_GBW = np.meshgrid([11, 20, 40, 80, 160, 320], [0.3, 0.8, 2, 5])
 
@@ -26,57 +30,51 @@ _GLITCH_F0, _GLITCH_GBW = np.meshgrid([11, 20, 40, 80, 160, 320], [0.3, 0.8, 2, 
 class Filters:
     """The bank's templates, followed by glitch shapes, as rows: one waveform within one group.
 
+    A cell is a coarse template with its neighbours, which share a group.
+
     Attributes
     ----------
     amplitude, power
         (waveforms, nodes). Each has SNR `UNIT_ASD` in the noise that the bank was placed for.
     waveform, group
         (rows,): what each row is.
-    neighbour_rows
-        (coarse, neighbours): the rows of `Bank.neighbours`.
-    glitch_rows
-        The rows of the glitch shapes, which share a group.
+    cell_rows, glitch_rows
+        The rows of each cell's neighbours, and of the glitch shapes as one more set.
+    cells, glitches, coarse
+        Their filters, and the coarse templates', on the device.
     chirps
-        (groups, block): on the device, the filter that takes each group's chirp out.
+        On the device, the filters of a block: for the whole band with no chirp taken out, and
+        for what taking out each group's adds to that below `LOW_RATE`.
     """
 
     def __init__(self, bank: Bank, backend: Backend) -> None:
         self.bank, self.backend, self.nodes = bank, backend, bank.metric.frequencies
         shapes = glitch_amplitude(self.nodes, _GLITCH_F0.reshape(-1, 1), _GLITCH_GBW.reshape(-1, 1))
-        amplitude = np.vstack([bank.amplitude, shapes])
-        self.amplitude = (amplitude / bank.metric.sigma(amplitude)[:, None] / UNIT_ASD).astype("f4")
-        self.power, self.delay = self.amplitude**2, bank.delay
+        self.amplitude = self._normalised(np.vstack([bank.amplitude, shapes]))
+        self.power = self.amplitude**2
         self._phase = np.vstack([bank.phase, np.zeros(shapes.shape, np.float32)])
 
-        # The glitch shapes are grouped like one more coarse template, of no duration.
-        leaders = np.r_[bank.neighbours[:, 0], len(bank)]
-        lead_time = np.r_[
-            -self.delay[leaders[:-1], np.argmax(self.nodes > 1.15 * self.nodes[0])], 0
-        ]
-        _, groups = np.unique(np.maximum(lead_time, 0) // _GROUP_WIDTH, return_inverse=True)
-        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-        extremes = [leaders[m[np.argsort(lead_time[m])[[0, -1]]]] for m in members]
-        self._common_phase = self._phase[np.array(extremes)].mean(axis=1)
-
-        count = len(amplitude)
+        groups, self._common_phase = self._groups()
+        count = len(self.amplitude)
         wanted = (
-            groups[:-1, None] * count + bank.neighbours,
-            groups[-1] * count + np.arange(len(bank), count),
+            groups[:-1, None] * count + bank.coarse.neighbours,
+            groups[-1:, None] * count + np.arange(len(bank), count),
         )
         keys = np.union1d(*wanted)
         self.group, self.waveform = np.divmod(keys, count)
-        self.neighbour_rows, self.glitch_rows = (np.searchsorted(keys, key) for key in wanted)
+        self.cell_rows, self.glitch_rows = (np.searchsorted(keys, key) for key in wanted)
+        self.cells, self.glitches = self._pack(self.cell_rows), self._pack(self.glitch_rows)
+
+        first, amplitude = int(self.nodes[0] * COARSE), self._normalised(bank.coarse.amplitude)
+        self.coarse_bins, self.coarse_power = slice(first, first + SWEEP), amplitude**2
+        coarse = self._sampled(amplitude, -bank.coarse.phase, COARSE)
+        self.coarse = backend.pack(coarse[None, :, self.coarse_bins])
 
         self.lead = int(np.ceil(bank.duration.max())) + 1  # s of data needed before a merger
         self.block = max(16, 2 ** int(np.ceil(np.log2(2 * self.lead))))  # s
-        self.chirps = backend.xp.asarray(self._chirps())
-        batches = np.array_split(np.arange(len(keys)), len(keys) // 64 + 1)
-        self.short = backend.xp.asarray(np.vstack([self.ratios(b, SHORT) for b in batches]))
-        first = int(self.nodes[0] * LONG)
-        self.coarse_bins = slice(first, first + COARSE_BANDWIDTH * LONG)
-        self.cells = [np.flatnonzero(groups[:-1] == group) for group in range(len(members))]
-        ratios = self.ratios(self.neighbour_rows[:, 0], LONG)[:, self.coarse_bins]
-        self.coarse = [backend.xp.asarray(ratios[cells]) for cells in self.cells]
+        self.chirps = [
+            backend.xp.asarray(c.astype(np.complex64, order="C")) for c in self._chirps()
+        ]
 
     def tilt(self, frequencies: np.ndarray) -> np.ndarray:
         """The amplitude of every common chirp: an inspiral's, from the start frequency."""
@@ -91,19 +89,49 @@ class Filters:
 
     def ratios(self, rows: np.ndarray, seconds: int) -> np.ndarray:
         """Conjugate spectra of rows over their chirps, for a transform of `seconds` and back."""
-        size, waveforms = seconds * COMPLEX_RATE, self.waveform[rows]
+        waveforms = self.waveform[rows]
+        angle = self._common_phase[self.group[rows]] - self._phase[waveforms]
+        return self._sampled(self.amplitude[waveforms], angle, seconds)
+
+    def _sampled(self, amplitude: np.ndarray, angle: np.ndarray, seconds: int) -> np.ndarray:
+        size = seconds * COMPLEX_RATE
         between_nodes = self.interpolator(np.arange(size) / seconds)
-        size_ratio = between_nodes(
-            self.amplitude[waveforms] / (size * self.tilt(self.nodes)).astype("f4")
-        )
-        angle = between_nodes(self._common_phase[self.group[rows]] - self._phase[waveforms])
+        length = between_nodes(amplitude / (size * self.tilt(self.nodes)).astype("f4"))
+        angle = between_nodes(angle)
         ratios = np.empty(angle.shape, np.complex64)
-        ratios.real, ratios.imag = size_ratio * np.cos(angle), size_ratio * np.sin(angle)
+        ratios.real, ratios.imag = length * np.cos(angle), length * np.sin(angle)
         return ratios
 
-    def _chirps(self) -> np.ndarray:
+    def _normalised(self, amplitude: np.ndarray) -> np.ndarray:
+        return (amplitude / self.bank.metric.sigma(amplitude)[:, None] / UNIT_ASD).astype("f4")
+
+    def _pack(self, rows: np.ndarray) -> FilterSets:
+        return self.backend.pack(np.array([self.ratios(cell, SHORT) for cell in rows]))
+
+    def _groups(self) -> tuple[np.ndarray, np.ndarray]:
+        """The group of each cell and then of the glitch shapes, and each group's phase."""
+        early, end = np.searchsorted(self.nodes, [1.15 * self.nodes[0], _CHIRP_END])
+        neighbours = self.bank.coarse.neighbours
+        phase = np.vstack([self.bank.phase[neighbours].mean(axis=1), np.zeros(len(self.nodes))])
+        lead_time = np.r_[-self.bank.delay[neighbours, early].mean(axis=1), 0]
+        _, groups = np.unique(np.maximum(lead_time, 0) // _GROUP_WIDTH, return_inverse=True)
+        members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+        common = phase[np.array([m[np.argsort(lead_time[m])[[0, -1]]] for m in members])].mean(1)
+        # Less its tangent where the chirp ends, so that it comes smoothly to zero there.
+        slope = np.gradient(common, self.nodes, axis=1)[:, end, None]
+        common -= common[:, end, None] + slope * (self.nodes - self.nodes[end])
+        common[:, end:] = 0
+        return groups, common.astype(np.float32)
+
+    def _chirps(self) -> tuple[np.ndarray, np.ndarray]:
         frequencies = np.arange(self.block * COMPLEX_RATE) / self.block
-        spline = CubicSpline(np.log(self.nodes), self._common_phase, axis=1)
-        phase = spline(np.log(np.maximum(frequencies, self.nodes[0])))
-        chirps = self.tilt(frequencies) * np.exp(-1j * phase) / len(frequencies)
-        return chirps.astype(np.complex64, order="C")
+        plain, low = self.tilt(frequencies) / len(frequencies), slice(self.block * LOW_RATE)
+        # Cubic in log frequency: kinks at the nodes would smear a chirp of many cycles.
+        place = np.interp(
+            np.log(frequencies[low] + 1e-9), np.log(self.nodes), range(len(self.nodes))
+        )
+        common = np.pad(
+            self._common_phase.astype(float), ((0, 0), (_PAD, 0)), "reflect", reflect_type="odd"
+        )
+        phase = np.array([ndimage.map_coordinates(row, [place + _PAD]) for row in common])
+        return plain[None], plain[low] * np.expm1(-1j * phase)

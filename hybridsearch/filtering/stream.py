@@ -6,7 +6,9 @@ from hybridsearch.conditioning.condition import EDGE, Conditioned
 from hybridsearch.conditioning.drift import HOP
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.filters import UNIT_ASD, Filters
+from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.filtering.norms import norms_of
 from hybridsearch.filtering.triggers import find_triggers
 from hybridsearch.filtering.vetoes import measure_fits
 
@@ -25,17 +27,18 @@ class Stream:
         Ascending ticks, over a second apart, of what was removed or is plainly no merger.
     """
 
-    def __init__(self, filters: Filters, data: Conditioned) -> None:
-        self.data, self.matched = data, MatchedFilter(filters, data.white, data.whitener)
-        by_band = (data.drift.shares(filters.nodes) * self.matched.weights).astype(np.float32)
-        self._by_band = filters.power @ by_band.T / self.matched.sigma[:, None]
+    def __init__(self, filters: Filters, data: Conditioned, gates: Gates) -> None:
+        norms = norms_of(filters, data.whitener)
+        self.data, self.matched = data, MatchedFilter(norms, data.white)
+        by_band = (data.drift.shares(filters.nodes) * norms.weights).astype(np.float32)
+        self._by_band = (by_band @ filters.power.T * norms.scale / np.sqrt(2 * RATE)).T
 
         margin = int((EDGE - 0.1) * RATE)
-        triggers = find_triggers(self.matched, margin, len(data.white) - margin)
+        triggers = find_triggers(self.matched, margin, len(data.white) - margin, gates)
         loud = np.flatnonzero(triggers.snr > _TESTED_SNR)
-        fits = measure_fits(self.matched, triggers.rows[loud, 0], triggers.tick[loud])
+        fits = measure_fits(self.matched, triggers.row[loud], triggers.tick[loud])
         vetoed = loud[fits.snr**2 * fits.trust < _VETOED_SNR**2]
-        self.triggers = triggers[np.setdiff1d(np.arange(len(triggers)), vetoed)]
+        self.triggers = triggers[np.delete(np.arange(len(triggers)), vetoed)]
 
         odd = triggers.tick[loud[fits.is_glitch & (fits.snr > _TESTED_SNR)]]
         ticks = np.sort(np.r_[odd[~data.mergers[odd]], data.holes.sum(axis=1) // 2])

@@ -3,55 +3,40 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
-from hybridsearch.bank.hierarchy import COARSE_THRESHOLD
 from hybridsearch.columns import Columns
-from hybridsearch.filtering.coarse import coarse_peaks
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.filtering.clustering import loudest_in_window
+from hybridsearch.filtering.coarse import WINDOW, coarse_peaks
+from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.matched_filter import MatchedFilter
 
-REACH = 16  # ticks to each side of a coarse peak within which its neighbours peak
-_KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only scale it
-_BATCH = 256  # peaks
+_REACH = 40  # ticks to each side of a coarse peak within which its neighbours peak
 
 
 @dataclass(frozen=True, eq=False)
 class Triggers(Columns):
-    centre: np.ndarray  # the even tick of the coarse peak
-    tick: np.ndarray  # where the likeliest template peaks
+    cell: np.ndarray
+    row: np.ndarray  # the likeliest template's filter
+    tick: np.ndarray  # where it peaks
     snr: np.ndarray  # its SNR there
     log_evidence: np.ndarray  # ln of the sum over neighbours of prior * exp(peak SNR² / 2)
-    rows: np.ndarray  # (n, kept): the likeliest templates' filters, best first
-    log_prior: np.ndarray  # (n, kept): theirs, raised to stand for the neighbours left out
-    z: np.ndarray  # (n, kept, 2 REACH + 1): their SNR series about the centre
 
 
-def find_triggers(
-    matched: MatchedFilter, first: int, stop: int, threshold: float = COARSE_THRESHOLD
-) -> Triggers:
+def find_triggers(matched: MatchedFilter, first: int, stop: int, gates: Gates) -> Triggers:
     """The triggers between two ticks, which lie at least 2.25 s inside the data."""
-    cells, ticks = coarse_peaks(matched, threshold)
+    cells, ticks = coarse_peaks(matched, gates)
     inside = np.flatnonzero((ticks >= first) & (ticks < stop))
-    batches = np.array_split(inside, len(inside) // _BATCH + 1)
-    return Triggers.concatenate([_refine(matched, cells[b], ticks[b]) for b in batches])
-
-
-def _refine(matched: MatchedFilter, cells: np.ndarray, centres: np.ndarray) -> Triggers:
-    filters = matched.filters
-    rows = filters.neighbour_rows[cells]
-    z = matched.snr(rows, centres, REACH)
-    log_prior = np.log(filters.bank.prior[filters.waveform[rows]])
-    size = np.abs(z)
-    terms = log_prior + size.max(axis=2).astype(float) ** 2 / 2
-    each = np.arange(len(cells))
-    kept = each[:, None], np.argsort(-terms, axis=1)[:, :_KEPT]
-    best, log_evidence = size[each, kept[1][:, 0]], logsumexp(terms, axis=1)
-    return Triggers(
-        centre=centres,
-        tick=centres + best.argmax(axis=1) - REACH,
-        snr=best.max(axis=1),
-        log_evidence=log_evidence,
-        rows=rows[kept],
-        log_prior=log_prior[kept] + (log_evidence - logsumexp(terms[kept], axis=1))[:, None],
-        z=z[kept],
+    inside = inside[np.argsort(cells[inside], kind="stable")]  # a cell's filters then stay in cache
+    cells, ticks, filters = cells[inside], ticks[inside], matched.filters
+    power, offset = matched.cell_peaks(cells, ticks, _REACH)
+    terms = np.log(filters.bank.prior)[filters.bank.coarse.neighbours[cells]] + power / 2
+    best = np.arange(len(cells)), terms.argmax(axis=1)
+    found = Triggers(
+        cell=cells,
+        row=filters.cell_rows[cells, best[1]],
+        tick=ticks + offset[best].astype(int),
+        snr=np.sqrt(power[best]),
+        log_evidence=terms[best] + np.log(np.exp(terms - terms[best][:, None]).sum(axis=1)),
     )
+    return found[loudest_in_window(0 * cells, found.tick / RATE, found.log_evidence, WINDOW)]

@@ -67,6 +67,4 @@ def once_each(
 
 
 def _measure(matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray) -> Fits:
-    shapes = np.tile(matched.filters.glitch_rows, (len(rows), 1))
-    glitch_snr = np.abs(matched.snr(shapes, ticks, _GLITCH_REACH)).max(axis=(1, 2))
-    return Fits(*power_chisq(matched, rows, ticks), glitch_snr)
+    return Fits(*power_chisq(matched, rows, ticks), matched.glitch_snr(ticks, _GLITCH_REACH))

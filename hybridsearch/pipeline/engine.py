@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,7 @@ from hybridsearch.bank.bank import DEFAULT_BANK, Bank, bank_path
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
 from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.gates import DEFAULT_GATES, Gates
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit, plan_units
 from hybridsearch.pipeline.unit import Searcher, UnitResult
 from hybridsearch.ranking.model import DEFAULT_MODEL, Model, model_path
@@ -26,6 +27,7 @@ class Engine:
     model_file: Path | None
     device: str
     modified: tuple[int, ...]  # ns; files written again under the same names are another engine
+    gates: Gates = DEFAULT_GATES
 
     @classmethod
     def of(
@@ -35,18 +37,18 @@ class Engine:
         device: str = "auto",
     ) -> Self:
         """The model `auto` is the shipped one if it was trained with this bank, and else none."""
-        fingerprint = Bank.read(bank).fingerprint
         source = None if model in (None, "none") else DEFAULT_MODEL if model == "auto" else model
-        if source and Model.read(source).bank != fingerprint:
+        files = bank_path(bank), model_path(source) if source else None
+        modified = tuple(file.stat().st_mtime_ns for file in files if file and file.exists())
+        engine = cls(*files, select_backend(device).name, modified)
+        if engine.model and engine.model.bank != engine.bank.fingerprint:
             if model != "auto":
                 raise InputError(
                     f"{model} was trained with another bank; train one with "
                     "hybrid-train-xgb --bank, or use --model none"
                 )
-            source = None
-        files = bank_path(bank), model_path(source) if source else None
-        modified = tuple(file.stat().st_mtime_ns for file in files if file)
-        return cls(*files, select_backend(device).name, modified)
+            return replace(engine, model_file=None)
+        return engine
 
     @property
     def bank(self) -> Bank:
@@ -71,7 +73,7 @@ class Engine:
         return run_tasks(task, units, workers, "Searching")
 
     def search(self, slides: Slides, keep_features: bool, unit: Unit) -> UnitResult:
-        return Searcher(_filters(self), self.model, slides, keep_features).search(unit)
+        return Searcher(_filters(self), self.model, self.gates, slides, keep_features).search(unit)
 
 
 @functools.lru_cache(maxsize=1)

@@ -10,9 +10,9 @@ import numpy as np
 
 from hybridsearch import __version__
 from hybridsearch.bank.bank import DEFAULT_BANK, Bank
-from hybridsearch.coincidence.clustering import loudest_in_window
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
+from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK

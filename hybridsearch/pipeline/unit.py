@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridsearch.coincidence.clustering import loudest_in_window
 from hybridsearch.coincidence.pairing import find_candidates
 from hybridsearch.coincidence.sky import sky_dictionary
 from hybridsearch.coincidence.slides import Slides
@@ -14,7 +13,9 @@ from hybridsearch.columns import Columns
 from hybridsearch.conditioning.condition import EDGE, Conditioned, condition
 from hybridsearch.conditioning.resample import RATE, resample
 from hybridsearch.conditioning.units import in_strain
+from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit
@@ -66,6 +67,7 @@ class UnitResult:
 class Searcher:
     filters: Filters
     model: Model | None
+    gates: Gates
     slides: Slides
     keep_features: bool = False
 
@@ -101,9 +103,9 @@ class Searcher:
             *(2 * round((t - start) * RATE / 2) for t in np.add(searched, (-_SEAM, _SEAM)))
         )
         slides = self.slides.within(len(span), ((time - start) * RATE for time in unit.known))
-        streams = [Stream(self.filters, data) for data in network]
+        streams = [Stream(self.filters, data, self.gates) for data in network]
         sky = sky_dictionary(tuple(series.detector for series in unit.series))
-        found = find_candidates(streams, sky, slides, span)
+        found = find_candidates(streams, sky, slides, span, self.gates.slack)
         found = found[loudest_in_window(found.slide, found.tick[:, 0] / RATE, found.eta0)]
 
         features, w_xgb = np.empty((len(found), 0), np.float32), np.ones(len(found))

@@ -122,7 +122,7 @@ def _features(
         "delay": np.abs(found.delay) * 1e3 / RATE,
         "phase_agreement": np.cos(np.angle(loudest["z"] * second["z"].conj())),
         "sensitivity_ratio": second["sensitivity"] / loudest["sensitivity"],
-        "template_duration": filters.bank.merger_time[templates] - filters.delay[templates, 0],
+        "template_duration": filters.bank.duration[templates],
         "chirp_mass": chirp_mass(mass1, mass2),
         "mass_ratio": mass2 / mass1,
         "effective_spin": (mass1 * spin1z + mass2 * spin2z) / (mass1 + mass2),

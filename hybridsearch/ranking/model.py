@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, shipped
 from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES, glitch_odds
 from hybridsearch.ranking.forms import FLOORS, FORMS, penalty
-
-if TYPE_CHECKING:
-    from xgboost import Booster
+from hybridsearch.ranking.trees import Trees
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "bbh"
@@ -30,15 +28,11 @@ class Fold:
     held_out: list[list[float]]
 
     @cached_property
-    def booster(self) -> "Booster":
-        from xgboost import Booster
-
-        return Booster({"nthread": 1}, model_file=bytearray(json.dumps(self.trees), "ascii"))
+    def summed(self) -> Trees:
+        return Trees.from_json(self.trees, len(FEATURES))
 
     def output(self, features: np.ndarray) -> np.ndarray:
-        zero = np.zeros(len(features), np.float32)
-        margin = self.booster.inplace_predict(features, predict_type="margin", base_margin=zero)
-        return margin + self.offset
+        return self.summed(features) + self.offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +85,7 @@ class Model:
                 model = cls(
                     FORMS[FORMS.index(content["form"])], folds, content["bank"], content["record"]
                 )
-                fits &= {fold.booster.num_features() for fold in folds} == {len(FEATURES)}
+                fits = fits and all(fold.summed for fold in folds)
         except (ValueError, KeyError, TypeError):
             raise InputError(
                 f"{path} is not a whole model; make one with hybrid-train-xgb"

@@ -39,7 +39,10 @@ class Surroundings(Columns):
 
 def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) -> Surroundings:
     strain = sliding_window_view(stream.data.white, _SIZE)[ticks - _CENTRE]
-    template = _whitened_templates(stream, rows)
+    distinct, index = np.unique(rows, return_inverse=True)
+    templates = _whitened_templates(stream, distinct)
+    last = _FREQUENCIES[np.argmax(np.cumsum(np.abs(templates) ** 2, axis=1) > 0.99, axis=1)]
+    template = templates[index]
     spectrum = fft.rfft(strain)
     fitted = np.sum(spectrum * template.conj(), axis=1, keepdims=True) * template
     residual = fft.irfft(spectrum - fitted)
@@ -47,8 +50,7 @@ def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) ->
     brief, tonal = (np.abs(_pixels(residual, size)) ** 2 for size in (_BRIEF, _TONAL))
     middle = _CENTRE // (_BRIEF // 2) - 1
     near = brief[:, middle - 3 : middle + 3].mean(axis=1) - 1
-    last = _FREQUENCIES[np.argmax(np.cumsum(np.abs(template) ** 2, axis=1) > 0.99, axis=1)]
-    inside = last[:, None] >= PIXEL_FREQUENCIES
+    inside = last[index, None] >= PIXEL_FREQUENCIES
     split = 64 * _TONAL // RATE
     return Surroundings(
         pixels=_pixels(strain[:, _NEAR], _BRIEF),
@@ -64,9 +66,10 @@ def _whitened_templates(stream: Stream, rows: np.ndarray) -> np.ndarray:
     """Unit spectra of the parts of templates that lie within the strain looked at."""
     filters = stream.matched.filters
     templates, interpolate = filters.waveform[rows], filters.interpolator(_FREQUENCIES)
-    inside = ramp(filters.delay[templates], 0.1 - _CENTRE / RATE, 0.3 - _CENTRE / RATE)
+    inside = ramp(filters.bank.delay[templates], 0.1 - _CENTRE / RATE, 0.3 - _CENTRE / RATE)
     amplitude = interpolate(filters.amplitude[templates] * inside.astype(np.float32))
-    amplitude *= stream.data.whitener.response(2 * _SIZE)[::2] * (filters.nodes[0] <= _FREQUENCIES)
+    response = stream.matched.norms.response[:: filters.block * RATE // _SIZE]
+    amplitude *= response * (filters.nodes[0] <= _FREQUENCIES)
     amplitude /= np.linalg.norm(amplitude, axis=1, keepdims=True)
     shift = (2 * np.pi * _FREQUENCIES * _CENTRE / RATE % (2 * np.pi)).astype(np.float32)
     phase = interpolate(filters.bank.phase[templates]) - shift

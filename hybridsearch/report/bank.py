@@ -14,7 +14,7 @@ from hybridsearch.physics.waveforms import APPROXIMANT, chirp_mass
 def describe_bank(bank: Bank) -> str:
     masses = chirp_mass(bank.binaries[:, 0], bank.binaries[:, 1])
     facts = {
-        "templates": f"{len(bank):,}, of which {len(bank.neighbours):,} are coarse",
+        "templates": f"{len(bank):,}, reached from {len(bank.coarse):,} coarse ones",
         "waveform": APPROXIMANT,
         "chirp mass": f"{masses.min():.1f} to {masses.max():.1f}",
         "longest": f"{bank.duration.max():.1f} s",

@@ -1,7 +1,10 @@
 """What a training run achieved on held-out time, and what its model looks at."""
 
+import json
+
 import numpy as np
 from matplotlib.figure import Figure
+from xgboost import Booster
 
 from hybridsearch.ranking.features import FEATURES
 from hybridsearch.training.train import Training
@@ -39,7 +42,8 @@ def plot_efficiency(training: Training) -> Figure:
 
 
 def plot_importance(training: Training) -> Figure:
-    gains = [fold.booster.get_score(importance_type="total_gain") for fold in training.model.folds]
+    files = (bytearray(json.dumps(fold.trees), "ascii") for fold in training.model.folds)
+    gains = [Booster(model_file=file).get_score(importance_type="total_gain") for file in files]
     total = np.sum([[gain.get(f"f{i}", 0) for i in range(len(FEATURES))] for gain in gains], axis=0)
     order = np.argsort(total)
     figure = Figure(figsize=(7, 9), dpi=120, layout="constrained")

@@ -100,11 +100,8 @@ def device_functions(module, names):
 
 # Only what the search uses. Before adding a function, check that CuPy has it.
 STAND_IN = SimpleNamespace(
-    **device_functions(np, "arange ascontiguousarray empty full zeros"),
+    **device_functions(np, "arange ascontiguousarray empty zeros"),
     fft=SimpleNamespace(**device_functions(np.fft, "fft ifft")),
-    lib=SimpleNamespace(
-        stride_tricks=SimpleNamespace(**device_functions(np.lib.stride_tricks, "as_strided"))
-    ),
     asarray=lambda a: a if isinstance(a, DeviceArray) else DeviceArray(np.array(a)),
     asnumpy=lambda a: np.array(a.memory, order="C"),
     RawKernel=RawKernel,

@@ -36,7 +36,11 @@ def test_nvrtc_compiles_the_kernel():
 def test_host_and_device_arrays_do_not_mix(cuda):
     host = np.ones(4, np.complex64)
     device = cuda.xp.asarray(host)
-    for mistake in (lambda: device * host, lambda: np.asarray(device), lambda: cuda.fft(host)):
+    for mistake in (
+        lambda: device * host,
+        lambda: np.asarray(device),
+        lambda: cuda.xp.fft.fft(host),
+    ):
         with pytest.raises(TypeError):
             mistake()
 

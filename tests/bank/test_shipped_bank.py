@@ -38,7 +38,7 @@ def test_every_template_has_a_prior_and_is_reached_from_a_coarse_one(bank):
     assert bank.prior.min() > 0
     assert bank.prior.sum() == pytest.approx(1)
     assert bank.prior[bank.binaries[:, 0] <= 50].sum() > 0.5
-    np.testing.assert_array_equal(np.unique(bank.neighbours), np.arange(len(bank)))
+    np.testing.assert_array_equal(np.unique(bank.coarse.neighbours), np.arange(len(bank)))
 
 
 @pytest.mark.parametrize("dataset", [2, 3])

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import integrate, special
 
 from hybridsearch.coincidence.bayes_factor import log_bayes_factor
-from hybridsearch.coincidence.clustering import WINDOW, loudest_in_window
 from hybridsearch.coincidence.eta0 import FLOOR, coherent_snr, eta0
 from hybridsearch.coincidence.sky import sky_dictionary
-from hybridsearch.coincidence.slides import MIN_STEP, Slides
+from hybridsearch.coincidence.slides import STEP, Slides
+from hybridsearch.filtering.clustering import WINDOW, loudest_in_window
 
 SKY = sky_dictionary(("H1", "L1"))
 
@@ -113,13 +113,13 @@ def test_slides_are_distinct_stay_in_the_span_and_reverse(count, half, place):
     moved = slides.move(tick, numbers, span)
     assert moved[0] == tick
     assert np.all((moved >= span.start) & (moved < span.stop))
-    assert np.diff(np.r_[np.sort(moved), moved.min() + len(span)]).min() >= MIN_STEP
+    assert np.diff(np.r_[np.sort(moved), moved.min() + len(span)]).min() >= STEP
     assert np.all(slides.move(moved, -numbers, span) == tick)
 
 
 def test_louder_events_are_sought_in_more_slides():
     reaching = Slides(1000, 5).reaching(np.array([0, FLOOR, FLOOR + 1e-6, 6.5, 7.2, 1e3]))
-    assert reaching.tolist() == [-1, -1, 5, 81, 1000, 1000]
+    assert reaching.tolist() == [-1, -1, 5, 41, 1000, 1000]
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 10)), max_size=40), st.integers(0, 99))

@@ -10,6 +10,7 @@ from hybridsearch.conditioning.spectrum import estimate_psd
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.filtering.chisq import BINS, DEGREES, power_chisq
 from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.filtering.norms import Norms
 from hybridsearch.strain.hdf import open_strain
 
 pytest.importorskip("pycbc")
@@ -32,7 +33,7 @@ def both(request, filters, simulate):
     raw = series.read(0, series.length)
     strain, unit = resample(raw.copy(), series.rate, 0, 20)
     whitener = Whitener.from_psd(estimate_psd(strain[RATE:-RATE], 20), 20)
-    matched = MatchedFilter(filters, whitener.whiten(strain), whitener)
+    matched = MatchedFilter(Norms(filters, whitener), whitener.whiten(strain))
 
     # The row that fits best among those of about the right chirp mass.
     bank = filters.bank
@@ -42,7 +43,7 @@ def both(request, filters, simulate):
     centres = 2 * np.rint((second - bank.merger_time[filters.waveform[rows]]) * RATE / 2).astype(
         int
     )
-    wide = np.abs(matched.snr(rows[:, None], centres, 100))[:, 0]
+    wide = np.abs(matched.snr(rows, centres, 100))
     best, offset = np.unravel_index(wide.argmax(), wide.shape)
     row, tick = rows[best : best + 1], centres[best] + offset - 100
 
@@ -85,10 +86,15 @@ def both(request, filters, simulate):
     )
 
 
-def test_snr_series(both):
+@pytest.mark.parametrize("with_its_cell", [False, True])
+def test_snr_series(both, with_its_cell):
     """The error, under a tenth of the noise's scatter, is from wrapping the lowest frequencies."""
     centre = both.tick // 2 * 2
-    ours = both.matched.snr(both.row[:, None], np.array([centre]), 26)[0, 0]
+    if with_its_cell:
+        cell, place = np.argwhere(both.matched.filters.cell_rows == both.row)[0]
+        ours = both.matched.cell_snr(np.array([cell]), np.array([centre]), 26)[0, place]
+    else:
+        ours = both.matched.snr(both.row, np.array([centre]), 26)[0]
     theirs = both.snr[(centre + np.arange(-26, 27)) * both.step]
     theirs = theirs * np.exp(1j * np.angle(np.vdot(theirs, ours)))
     assert np.abs(theirs).max() > 12

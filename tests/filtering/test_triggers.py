@@ -5,22 +5,23 @@ from scipy import stats
 from hybridsearch.conditioning.condition import condition
 from hybridsearch.conditioning.resample import RATE, resample
 from hybridsearch.filtering.chisq import DEGREES
+from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.filtering.vetoes import measure_fits, once_each
 
 
 def stream_of(filters, series):
     strain = resample(series.samples, series.rate, 0, 20)
-    return Stream(filters, condition(*strain, 20, lambda *_: slice(0, 1)))
+    return Stream(filters, condition(*strain, 20, lambda *_: slice(0, 1)), Gates())
 
 
 @pytest.fixture(scope="module")
 def noise_fits(filters, simulate):
     rng = np.random.default_rng(0)
-    rows = rng.choice(filters.neighbour_rows[:, 0], 3000)
+    rows = rng.choice(filters.cell_rows[:, 0], 3000)
     ticks = rng.integers(15 * RATE, 505 * RATE, len(rows))
     stream = stream_of(filters, simulate(512)[0])
-    z = stream.matched.snr(rows[:, None], ticks // 2 * 2, 0)[:, 0, 0]
+    z = stream.matched.snr(rows, ticks // 2 * 2, 0)[:, 0]
     return stream, rows, z, measure_fits(stream.matched, rows, ticks)
 
 
@@ -29,6 +30,15 @@ def test_snr_and_chisq_of_noise_have_their_distributions(noise_fits):
     assert stats.kstest(np.abs(z) ** 2, stats.chi2(2).cdf).pvalue > 0.01
     assert fits.chisq.mean() == pytest.approx(1, abs=0.02)
     assert fits.chisq.std() == pytest.approx(np.sqrt(2 / DEGREES), rel=0.06)
+
+
+@pytest.mark.parametrize("step", [64, 5001])
+def test_the_loudest_nearby_is_that_of_the_snr_series(noise_fits, step):
+    matched, rows = noise_fits[0].matched, np.repeat(noise_fits[1][:20], 40)
+    ticks = 20 * RATE + step * np.tile(np.arange(40), 20)
+    z = np.abs(matched.snr(rows, ticks, 12))
+    expected = np.where(ticks % 2, z[:, 2:].max(axis=1), z[:, 1:-1].max(axis=1))
+    assert np.std(matched.loudest(rows, ticks, 11) - expected) < 0.06
 
 
 def test_sensitivity_is_one_in_the_banks_own_noise(noise_fits):
@@ -42,16 +52,8 @@ def test_the_coarse_pass_and_its_neighbours_reach_the_best_of_the_whole_bank(
 ):
     stream = stream_of(filters, simulate(96, (60, *masses, 20))[0])
     rows = np.flatnonzero(filters.waveform < len(filters.bank))
-    everywhere = np.abs(
-        stream.matched.snr(
-            rows[:, None],
-            2
-            * np.rint((60 - filters.bank.merger_time[filters.waveform[rows]]) * RATE / 2).astype(
-                int
-            ),
-            100,
-        )
-    ).max()
+    ticks = np.rint((60 - filters.bank.merger_time[filters.waveform[rows]]) * RATE).astype(int)
+    everywhere = stream.matched.loudest(rows, ticks, 100).max()
     assert everywhere > 10
     assert stream.triggers.snr.max() > 0.97 * everywhere
 
@@ -62,7 +64,7 @@ def test_a_blip_is_vetoed_and_counted(filters, simulate, add_blip, f0):
     add_blip(series, 50, snr=17, f0=f0, gbw=1)
     stream = stream_of(filters, series)
     near = stream.triggers[np.abs(stream.triggers.tick - 50 * RATE) < RATE]
-    fits = measure_fits(stream.matched, near.rows[:, 0], near.tick)
+    fits = measure_fits(stream.matched, near.row, near.tick)
     assert np.all(fits.snr**2 * fits.trust < 7**2)
     assert stream.glitches / RATE == pytest.approx([50], abs=0.5)
 

@@ -91,8 +91,8 @@ def test_a_slide_gives_the_events_of_data_that_were_really_shifted(simulate):
     """Slid and unshifted events share one statistic, or no false-alarm rate could be trusted."""
     engine, (h1, _) = Engine.of(model=None, device="cpu"), simulate(256, (100, 36, 29, 9.5))
     together = simulate(256, (100, 36, 29, 9.5))[1]
-    step = round((251 + 0.1) * 1024) // 5 // 2 * 2
-    apart = replace(together, samples=np.roll(together.samples, 2 * 2 * step))
+    shift = Slides(4, 4).move(0, 2, range(round((251 + 0.1) * 512) * 2))
+    apart = replace(together, samples=np.roll(together.samples, 2 * shift))
     found = []
     for l1, slide in ((together, 0), (apart, 2)):
         events = engine.search(Slides(4, 4), False, engine.plan([h1, l1])[0]).outcomes[0].events

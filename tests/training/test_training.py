@@ -83,7 +83,7 @@ def test_each_time_is_scored_by_trees_that_never_saw_it(own):
 
 def test_the_search_picks_the_fold_by_time(own):
     model = Model.read(own[0] / "model.json")
-    features = np.random.default_rng(0).uniform(0, 10, (50, model.folds[0].booster.num_features()))
+    features = np.random.default_rng(0).uniform(0, 10, (50, len(FEATURES)))
     scores = [
         [model.penalty(np.full(50, 7.0), features, np.mean(span)) for span in fold.held_out]
         for fold in model.folds

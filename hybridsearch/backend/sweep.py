@@ -1,0 +1,140 @@
+"""One spectrum through sixteen filters at once: the product, its inverse FFT, and its peaks.
+
+With a filter in each vector lane the FFT needs no shuffling and stays in cache, which makes this
+several times as fast as an FFT library between two loops. Arrays of lanes end in axes (2, LANES):
+real and imaginary parts, or a peak's power and place.
+"""
+
+import numpy as np
+
+from hybridsearch.backend.base import SWEEP
+from hybridsearch.backend.lanes import LANES, Lanes, inline, kernel, load, splat, store, where_above
+
+Pair = tuple[Lanes, Lanes]
+TWIDDLES = np.exp(2j * np.pi * np.arange(SWEEP) / SWEEP).astype(np.complex64)
+
+
+@kernel
+def find_peaks(
+    spectra: np.ndarray,
+    table: np.ndarray,
+    sets: np.ndarray,
+    halfway: np.ndarray,
+    start: int,
+    cell: int,
+    z: np.ndarray,
+    peaks: np.ndarray,
+) -> None:
+    """Fill `peaks`, shape (spectra, cells, 2, batches, LANES). `z` is scratch space."""
+    batches = table.shape[1]
+    for batch in range(batches):  # outermost, so that its filters stay in cache
+        for i in range(len(spectra)):
+            _transform(spectra[i], table[sets[i], batch], z)
+            factor = _get(halfway[sets[i], batch], 0)
+            for c in range(peaks.shape[1]):
+                power, place = _peak(z, start + c * cell, cell, factor)
+                store(peaks[i, c], batch, power)
+                store(peaks[i, c], batches + batch, place)
+
+
+@kernel
+def find_samples(
+    spectra: np.ndarray,
+    table: np.ndarray,
+    sets: np.ndarray,
+    start: int,
+    z: np.ndarray,
+    samples: np.ndarray,
+) -> None:
+    """Fill `samples`, shape (spectra, batches * LANES, times)."""
+    for i in range(len(spectra)):
+        for batch in range(table.shape[1]):
+            _transform(spectra[i], table[sets[i], batch], z)
+            for lane in range(LANES):
+                row = samples[i, batch * LANES + lane]
+                for t in range(len(row)):
+                    row[t] = complex(z[start + t, 0, lane], z[start + t, 1, lane])
+
+
+@inline
+def _peak(z: np.ndarray, first: int, count: int, halfway: Pair) -> Pair:
+    best = place = now = splat(0)
+    here = _get(z, first)
+    for t in range(first + 1, first + count + 1):
+        after = _get(z, t)
+        total, change = _plus_minus(after, here)
+        real = total[0] * halfway[0] - change[1] * halfway[1]
+        imag = total[1] * halfway[0] + change[0] * halfway[1]
+        for power in (here[0] * here[0] + here[1] * here[1], real * real + imag * imag):
+            place = where_above(power, best, now, place)
+            best = where_above(power, best, power, best)
+            now = now + splat(1)
+        here = after
+    return best, place
+
+
+@kernel
+def _transform(spectrum: np.ndarray, filters: np.ndarray, z: np.ndarray) -> None:
+    """The inverse FFT of the product, as three rounds of radix 8 by decimation in time."""
+    for a in range(8):
+        for b in range(8):
+            _radix8(filters, a + 8 * b, 64, spectrum, a + 8 * b, 64, z, 64 * a + 8 * b, 1)
+        for k in range(8):
+            _radix8(z, 64 * a + k, 8, TWIDDLES, 0, 8 * k, z, 64 * a + k, 8)
+    for k in range(64):
+        _radix8(z, k, 64, TWIDDLES, 0, k, z, k, 64)
+
+
+@inline
+def _radix8(
+    x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int, y: np.ndarray, k: int, dk: int
+) -> None:
+    """y[k::dk] = the inverse transform of x[i::di] * w[j::dj], for eight of each."""
+    even = _radix4(x, i, 2 * di, w, j, 2 * dj)
+    odd = _radix4(x, i + di, 2 * di, w, j + dj, 2 * dj)
+    _put_two(y, k, 4 * dk, _plus_minus(even[0], odd[0]))
+    _put_two(y, k + dk, 4 * dk, _plus_minus(even[1], _eighth_turn(odd[1])))
+    _put_two(y, k + 2 * dk, 4 * dk, _plus_minus_i(even[2], odd[2]))
+    _put_two(y, k + 3 * dk, 4 * dk, _plus_minus_i(even[3], _eighth_turn(odd[3])))
+
+
+@inline
+def _radix4(x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int) -> tuple[Pair, ...]:
+    a, b = _plus_minus(_times(x, i, w[j]), _times(x, i + 2 * di, w[j + 2 * dj]))
+    c, d = _plus_minus(_times(x, i + di, w[j + dj]), _times(x, i + 3 * di, w[j + 3 * dj]))
+    (y0, y2), (y1, y3) = _plus_minus(a, c), _plus_minus_i(b, d)
+    return y0, y1, y2, y3
+
+
+@inline
+def _times(x: np.ndarray, i: int, w: complex) -> Pair:
+    (a, b), c, d = _get(x, i), splat(w.real), splat(w.imag)
+    return a * c - b * d, a * d + b * c
+
+
+@inline
+def _plus_minus(a: Pair, b: Pair) -> tuple[Pair, Pair]:
+    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
+
+
+@inline
+def _plus_minus_i(a: Pair, b: Pair) -> tuple[Pair, Pair]:
+    return (a[0] - b[1], a[1] + b[0]), (a[0] + b[1], a[1] - b[0])
+
+
+@inline
+def _eighth_turn(a: Pair) -> Pair:
+    root = splat(0.5**0.5)
+    return (a[0] - a[1]) * root, (a[0] + a[1]) * root
+
+
+@inline
+def _get(x: np.ndarray, i: int) -> Pair:
+    return load(x, 2 * i), load(x, 2 * i + 1)
+
+
+@inline
+def _put_two(y: np.ndarray, k: int, apart: int, values: tuple[Pair, Pair]) -> None:
+    for part in range(2):
+        store(y, 2 * k + part, values[0][part])
+        store(y, 2 * (k + apart) + part, values[1][part])
