@@ -1,6 +1,7 @@
 """Finding strain in HDF5 files: the challenge's layout, GWOSC's, gwpy's and PyCBC's."""
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +10,18 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.files import open_hdf, open_unlocked
+from hybridsearch.strain.channels import detector_of, of_prefix, required_detector, strain_channels
 from hybridsearch.strain.chunks import read_samples
-from hybridsearch.strain.series import Series
+from hybridsearch.strain.masks import DEFAULT_MASKS, Mask, flagged
+from hybridsearch.strain.series import Series, whole_rate
 
-RATES = (1024, 16384)  # Hz, least and most
-_DETECTOR = re.compile(r"[A-Z]\d(?=$|[:_-])")
 # The attributes that hold a dataset's start and spacing: challenge and PyCBC, GWOSC, gwpy.
 _TIMING = (("start_time", "delta_t"), ("Xstart", "Xspacing"), ("x0", "dx"))
+_MASKS = {
+    "quality/simple/DQmask": "quality/simple/DQShortnames",
+    "quality/injections/Injmask": "quality/injections/InjShortnames",
+}
+_DAMAGE = (OSError, RuntimeError, KeyError, TypeError, ValueError)  # as h5py reports it
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,27 +42,34 @@ class FileSeries(Series):
 
 
 def split_source(source: str | Path) -> tuple[str | None, Path]:
-    """The detector, if any, and the path in `path` or `H1:path`."""
-    named = re.fullmatch(r"([A-Z]\d):(.+)", str(source))
+    """The prefix, if any, and the path in `path`, `H1:path` or `H1:CHANNEL:path`."""
+    named = re.fullmatch(r"([A-Z]\d(?::[\w-]+)?):(.+)", str(source))
     if named and not Path(source).exists():
         return named[1], Path(named[2]).expanduser()
     return None, Path(source)
 
 
-def open_strain(source: str | Path) -> list[Series]:
-    """Every strain series in a file, given as `path` or `H1:path`. No samples are read."""
-    detector, path = split_source(source)
+def open_strain(
+    source: str | Path, channels: Collection[str] = (), masks: str = DEFAULT_MASKS
+) -> list[Series]:
+    """Every strain series in one HDF5 file, as for `open_sources`. No samples are read."""
+    prefix, path = split_source(source)
     with open_hdf(path) as file:
         try:
-            found = [_series(path, dataset, detector) for dataset in _strain_datasets(file)]
-        except (OSError, RuntimeError, KeyError):
+            datasets = _strain_datasets(file)
+            names = {_channel(dataset) for dataset in datasets} - {""}
+            if len(names) > len(set(map(detector_of, names))):
+                chosen = strain_channels(path, names, prefix, channels)
+                datasets = [dataset for dataset in datasets if _channel(dataset) in chosen]
+            flags = flagged(path, _masks(file), masks)
+            found = [_series(path, dataset, prefix, flags) for dataset in datasets]
+        except InputError:
+            raise
+        except _DAMAGE:
             raise InputError(f"{path} is damaged; copy or download it again") from None
     if not found:
         raise InputError(f"{path} holds no strain; give the challenge's, GWOSC's or gwpy's HDF5")
-    wanted = [series for series in found if detector in (None, series.detector)]
-    if not wanted:
-        raise InputError(f"{path} holds {found[0].detector}, not {detector}; correct the prefix")
-    return wanted
+    return of_prefix(path, found, prefix)
 
 
 def refuse_strain(output: Path) -> None:
@@ -70,14 +83,18 @@ def refuse_strain(output: Path) -> None:
 
 def holds_strain(path: Path) -> bool:
     """Whether a file is strain, or may be: a frame, or HDF5 too damaged to tell."""
-    with path.open("rb") as file:
-        if file.read(4) == b"IGWD":
-            return True
+    if is_frame(path):
+        return True
     try:
         with open_unlocked(path) as file:
             return bool(_strain_datasets(file))
-    except (OSError, RuntimeError, KeyError):
+    except _DAMAGE:
         return h5py.is_hdf5(path)
+
+
+def is_frame(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"IGWD"
 
 
 def _strain_datasets(file: h5py.File) -> list[h5py.Dataset]:
@@ -99,33 +116,49 @@ def _timing(dataset: h5py.Dataset) -> list[object]:
     return [dataset.attrs[key] for key in next(pairs, ())]
 
 
-def _series(path: Path, dataset: h5py.Dataset, given: str | None) -> Series:
-    detector = _named_detector(dataset) or given
-    if detector is None:
-        raise InputError(f"{path} names no detector; put its detector first, as in H1:{path}")
+def _start_and_spacing(dataset: h5py.Dataset) -> list[float]:
+    """NaNs unless they are two numbers."""
     try:
-        start, spacing = np.array(_timing(dataset), float).reshape(2).tolist()
+        return np.array(_timing(dataset), float).reshape(2).tolist()
     except (TypeError, ValueError):
-        start = spacing = np.nan
+        return [np.nan, np.nan]
+
+
+def _series(
+    path: Path, dataset: h5py.Dataset, prefix: str | None, flags: dict[str, np.ndarray]
+) -> Series:
+    detector = required_detector(path, _named_detector(dataset), prefix)
+    start, spacing = _start_and_spacing(dataset)
     if not (np.isfinite(start) and 0 < spacing < np.inf):
         raise InputError(
             f"{path}: {dataset.name} has no valid start time and spacing; correct them"
         )
-    rate = 1 / spacing
-    if not (RATES[0] - 0.5 < rate < RATES[1] + 0.5 and abs(rate - round(rate)) < 1e-7 * rate):
-        raise InputError(
-            f"{path} is sampled at {rate:.10g} Hz; "
-            f"resample it to a whole rate from {RATES[0]} to {RATES[1]} Hz"
-        )
-    return FileSeries(detector, start, round(rate), len(dataset), path.resolve(), dataset.name)
+    rate = whole_rate(path, spacing)
+    return FileSeries(
+        detector, start, rate, len(dataset), path.resolve(), dataset.name, flags=flags
+    )
 
 
-def _named_detector(dataset: h5py.Dataset) -> str | None:
+def _masks(file: h5py.File) -> Iterator[Mask]:
+    for mask, names in _MASKS.items():
+        if mask in file:
+            labels = [_text(name).strip() for name in file.get(names, ())]
+            yield Mask(labels, file[mask][:].ravel(), *_start_and_spacing(file[mask]))
+
+
+def _labels(dataset: h5py.Dataset) -> list[str]:
     labels = [*dataset.name.split("/"), dataset.attrs.get("channel"), dataset.attrs.get("name")]
     if "meta/Detector" in dataset.file:
         labels.insert(0, dataset.file["meta/Detector"][()])
-    matches = (_DETECTOR.match(_text(label)) for label in labels)
-    return next((match[0] for match in matches if match), None)
+    return [_text(label) for label in labels]
+
+
+def _named_detector(dataset: h5py.Dataset) -> str | None:
+    return next(filter(None, map(detector_of, _labels(dataset))), None)
+
+
+def _channel(dataset: h5py.Dataset) -> str:
+    return next((label for label in _labels(dataset) if re.match(r"[A-Z]\d:", label)), "")
 
 
 def _text(value: object) -> str:

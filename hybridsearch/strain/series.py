@@ -1,9 +1,15 @@
 """A detector's strain, readable in pieces wherever it is kept."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+
+from hybridsearch.errors import InputError
+
+RATES = (1024, 16384)  # Hz, least and most
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +20,8 @@ class Series(ABC):
     start: float  # GPS time of the first sample
     rate: int  # samples per second
     length: int  # samples
+    # By reason, the GPS spans (n, 2) that its file's masks rule out.
+    flags: Mapping[str, np.ndarray] = field(default_factory=dict, kw_only=True)
 
     @property
     def end(self) -> float:
@@ -29,7 +37,9 @@ class Series(ABC):
         first, stop = max(self.index(start), 0), min(self.index(end), self.length)
         samples = self.read(first, stop) if first < stop else np.empty(0)
         begins = self.start + first / self.rate
-        return ArraySeries(self.detector, begins, self.rate, len(samples), samples)
+        return ArraySeries(
+            self.detector, begins, self.rate, len(samples), samples, flags=self.flags
+        )
 
     @abstractmethod
     def read(self, first: int, stop: int) -> np.ndarray:
@@ -63,26 +73,47 @@ class JoinedSeries(Series):
         return samples
 
 
+def whole_rate(path: Path, spacing: float) -> int:
+    """The rate of a file's samples, which are `spacing` seconds apart."""
+    rate = 1 / spacing if spacing else np.inf
+    if not (RATES[0] - 0.5 < rate < RATES[1] + 0.5 and abs(rate - round(rate)) < 1e-7 * rate):
+        raise InputError(
+            f"{path} is sampled at {rate:.10g} Hz; "
+            f"resample it to a whole rate from {RATES[0]} to {RATES[1]} Hz"
+        )
+    return round(rate)
+
+
 def join(series: list[Series]) -> list[Series]:
-    """Merge one detector's series wherever one continues another; the result is in time order."""
-    runs: list[list[Series]] = []
+    """Merge one detector's series wherever one continues another; the result is in time order.
+
+    Flags stay with the parts.
+    """
+    runs: list[_Run] = []
+    recent: list[_Run] = []
     for part in sorted(series, key=lambda part: part.start):
-        if runs and _continues(runs[-1], part):
-            runs[-1].append(part)
+        recent = [run for run in recent if part.start < run.end + 0.5 / part.rate]
+        if run := next((run for run in recent if run.shares_grid(part)), None):
+            run.parts.append(part)
+            run.end = max(run.end, part.end)
         else:
-            runs.append([part])
-    return [_joined(run) for run in runs]
+            runs.append(_Run([part], part.end))
+            recent.append(runs[-1])
+    return [run.joined() for run in runs]
 
 
-def _continues(run: list[Series], part: Series) -> bool:
-    offset = (part.start - run[0].start) * part.rate
-    on_grid = part.rate == run[0].rate and abs(offset - round(offset)) < 0.05
-    return on_grid and part.start < max(other.end for other in run) + 0.5 / part.rate
+@dataclass
+class _Run:
+    parts: list[Series]
+    end: float
 
+    def shares_grid(self, part: Series) -> bool:
+        offset = (part.start - self.parts[0].start) * part.rate
+        return part.rate == self.parts[0].rate and abs(offset - round(offset)) < 0.05
 
-def _joined(run: list[Series]) -> Series:
-    head = run[0]
-    length = max(head.index(part.end) for part in run)
-    if len(run) == 1:
-        return head
-    return JoinedSeries(head.detector, head.start, head.rate, length, tuple(run))
+    def joined(self) -> Series:
+        head = self.parts[0]
+        if len(self.parts) == 1:
+            return head
+        length = head.index(self.end)
+        return JoinedSeries(head.detector, head.start, head.rate, length, tuple(self.parts))

@@ -35,3 +35,8 @@ def intersection(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def duration(spans: np.ndarray) -> float:
     return float(np.diff(spans).sum())
+
+
+def contains(spans: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Which times lie in a span."""
+    return np.searchsorted(spans.ravel(), times, "right") % 2 == 1

@@ -26,6 +26,7 @@ def write(tmp_path):
             file[name].attrs.update(attributes | changes)
             if layout == "gwosc":
                 file["meta/Detector"] = b"L1"
+                file["quality/simple/DQShortnames"] = [b"DATA"]
                 file["quality/simple/DQmask"] = np.ones(2, np.uint32)
                 file["quality/simple/DQmask"].attrs.update(Xstart=START, Xspacing=1.0)
         return tmp_path / "strain.hdf"

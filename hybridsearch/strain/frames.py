@@ -1,0 +1,134 @@
+"""Finding strain in frame files, through lalframe."""
+
+import functools
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import lal
+import lalframe
+import numpy as np
+from lalframe.utils.frtools import get_channels
+
+from hybridsearch.errors import InputError
+from hybridsearch.strain.channels import detector_of, of_prefix, required_detector, strain_channels
+from hybridsearch.strain.masks import Mask, flagged
+from hybridsearch.strain.series import ArraySeries, Series, whole_rate
+
+# A channel's type code, rate and seconds after its frame's start, by kind of file and channel.
+# lalframe tells them only by inflating every sample, which takes a second for a GWOSC file, so
+# files whose names differ only in their times are taken to be alike until they are read.
+Layouts = dict[tuple[str, str], tuple[int, int, float]]
+
+_MASK = re.compile(r".*(DQ|INJ)MASK")
+_READERS = {
+    lal.D_TYPE_CODE: lalframe.FrFileReadREAL8TimeSeries,
+    lal.S_TYPE_CODE: lalframe.FrFileReadREAL4TimeSeries,
+    lal.I4_TYPE_CODE: lalframe.FrFileReadINT4TimeSeries,
+    lal.U4_TYPE_CODE: lalframe.FrFileReadUINT4TimeSeries,
+}
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One frame's share of a channel."""
+
+    path: Path
+    modified: int  # ns; a file written again under the same name is another file
+    position: int  # of the frame in the file
+    name: str
+    kind: int  # LAL's type code
+
+
+@dataclass(frozen=True, eq=False)
+class FrameSeries(Series):
+    """Strain in one frame. What the channel leaves of the frame is a gap."""
+
+    channel: Channel
+
+    def read(self, first: int, stop: int) -> np.ndarray:
+        stored = _inflate(self.channel)
+        if stored.rate != self.rate or self.index(stored.start):
+            raise InputError(
+                f"{self.channel.path} differs in rate or offset from the frames named like it; "
+                "rename it, or search it apart from them"
+            )
+        samples, piece = np.full(stop - first, np.nan), stored.samples[first:stop]
+        samples[: len(piece)] = piece
+        return samples
+
+
+def open_frames(
+    path: Path, prefix: str | None, channels: Collection[str], masks: str, layouts: Layouts
+) -> list[Series]:
+    """Every strain series in one frame file, as for `open_sources`. It adds to `layouts`."""
+    path, found = path.resolve(), list[Series]()
+    with _opened(path) as file:
+        names = get_channels(path)
+        data = [name for name in names if not _MASK.fullmatch(name)]
+        for name in strain_channels(path, data, prefix, channels):
+            detector = required_detector(path, detector_of(name), prefix)
+            key = re.sub(r"-\d+-\d+\.gwf$", "", str(path)), name
+            if key not in layouts:
+                layouts[key] = _layout(path, file, name)
+            kind, rate, offset = layouts[key]
+            own = [n for n in names if _MASK.fullmatch(n) and detector_of(n) == detector]
+            for position in range(lalframe.FrFileQueryNFrame(file)):
+                start = _start(file, position) + offset
+                length = round((lalframe.FrFileQueryDt(file, position) - offset) * rate)
+                channel = Channel(path, path.stat().st_mtime_ns, position, name, kind)
+                flags = flagged(path, _masks(path, file, own, position), masks)
+                found.append(FrameSeries(detector, start, rate, length, channel, flags=flags))
+    if not found:
+        raise InputError(f"{path} holds no strain; give frames that have a strain channel")
+    return of_prefix(path, found, prefix)
+
+
+def _layout(path: Path, file: lalframe.FrFile, name: str) -> tuple[int, int, float]:
+    kind = lalframe.FrFileQueryChanType(file, name, 0)
+    if kind not in (lal.D_TYPE_CODE, lal.S_TYPE_CODE):
+        raise InputError(f"{path}: {name} is not strain; choose another with --channel")
+    stored = _inflate(Channel(path, path.stat().st_mtime_ns, 0, name, kind))
+    return kind, stored.rate, stored.start - _start(file, 0)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[lalframe.FrFile]:
+    """The open file, with one line of error in place of LAL's several."""
+    level = lal.GetDebugLevel()
+    lal.ClobberDebugLevel(0)
+    try:
+        yield lalframe.FrFileOpenURL(str(path))
+    except (RuntimeError, UnicodeError):
+        raise InputError(f"{path} is truncated or damaged; copy or download it again") from None
+    finally:
+        lal.ClobberDebugLevel(level)
+
+
+@functools.lru_cache(maxsize=3)  # the latest frame of each detector
+def _inflate(channel: Channel) -> ArraySeries:
+    with _opened(channel.path) as file:
+        stored = _READERS[channel.kind](file, channel.name, channel.position)
+    rate, samples = whole_rate(channel.path, stored.deltaT), stored.data.data
+    return ArraySeries(channel.name, float(stored.epoch), rate, len(samples), samples)
+
+
+def _start(file: lalframe.FrFile, position: int) -> float:
+    return float(lalframe.FrFileQueryGTime(lal.LIGOTimeGPS(), file, position))
+
+
+def _masks(path: Path, file: lalframe.FrFile, names: list[str], position: int) -> Iterator[Mask]:
+    """GWOSC keeps the bits' names as the channel's unit: `0:DATA 1:CBC_CAT1 ...`."""
+    for name in names:
+        raw = lalframe.FrameUFrFileOpen(str(path), "r")
+        channel = lalframe.FrameUFrChanRead(raw, name, position)
+        unit = lalframe.FrameUFrChanVectorQueryUnitY(channel) or ""
+        bits = dict(re.findall(r"(\d+):(\w+)", unit))
+        read = _READERS.get(lalframe.FrFileQueryChanType(file, name, position))
+        if read is None:
+            raise InputError(f"{path}: {name} is not a mask of 32 bits; use --masks none")
+        stored = read(file, name, position)
+        labels = [bits.get(str(bit), "") for bit in range(32)]
+        yield Mask(labels, stored.data.data, float(stored.epoch), stored.deltaT)

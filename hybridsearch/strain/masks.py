@@ -1,0 +1,48 @@
+"""The times that GWOSC's quality and hardware-injection masks rule out."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.strain.spans import runs, union
+
+# The short names of the bits that must be set, by the reason for skipping a time where one is not.
+# Continuous-wave and stochastic injections last for weeks, and resemble no merger.
+_CAT1 = {"gap": "DATA", "quality": "CBC_CAT1", "injection": "NO_(CBC|BURST|DETCHAR)_HW_INJ"}
+MASKS = {"cat1": _CAT1, "cat2": _CAT1 | {"vetoed": "CBC_CAT2"}, "none": {}}
+DEFAULT_MASKS = "cat1"  # CAT2 flags glitches, which the search handles; it would veto GW200129
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    names: Sequence[str]  # of the bits, lowest first
+    values: np.ndarray  # integers
+    start: float  # GPS
+    spacing: float  # s
+
+    def unset(self, bit: int) -> np.ndarray:
+        """The GPS spans in which a bit is not set."""
+        return self.start + self.spacing * runs(self.values.astype(np.int64) >> bit & 1 == 0)
+
+
+def flagged(path: Path, found: Iterable[Mask], masks: str) -> dict[str, np.ndarray]:
+    """GPS spans to skip, by reason, under one of `MASKS`. `found` is not read under `none`."""
+    spans: dict[str, list[np.ndarray]] = {}
+    for mask in found if MASKS[masks] else ():
+        bits = [
+            (reason, bit)
+            for reason, pattern in MASKS[masks].items()
+            for bit, name in enumerate(mask.names)
+            if re.fullmatch(pattern, name)
+        ]
+        if not (bits and np.isfinite(mask.start) and 0 < mask.spacing < np.inf):
+            raise InputError(
+                f"{path} has a mask without GWOSC's bit names or times; use --masks none"
+            )
+        for reason, bit in bits:
+            spans.setdefault(reason, []).extend(mask.unset(bit))
+    return {reason: union(own) for reason, own in spans.items()}

@@ -1,0 +1,52 @@
+"""Segment and veto lists."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from hybridsearch.errors import InputError
+from hybridsearch.strain.spans import union
+from hybridsearch.tables import is_heading, read_fields, read_numbers
+
+LAST_TIME = 2**31 - 1  # the latest GPS time that LAL can hold
+
+
+def read_spans(path: str | Path) -> np.ndarray:
+    """The GPS spans in a list, merged and sorted; shape (n, 2).
+
+    A row is a start and an end, with perhaps an index before them and a duration after them.
+    """
+    lines = list(read_fields(Path(path)))
+    for number, fields in lines:
+        _check_times(f"{path}, line {number}", fields)
+    if len(lines) <= 1 and not any(re.search(r"(?<![A-Za-z])\d", " ".join(f)) for _, f in lines):
+        return np.empty((0, 2))  # nothing but a heading
+    table = read_numbers(Path(path), "GPS start and end", columns=(2, 3, 4))
+    if not np.isfinite(table).all():
+        raise InputError(f"{path} holds a value that is not finite; give GPS times in seconds")
+    ends_in_duration = table.shape[1] > 2 and np.allclose(
+        table[:, -2] - table[:, -3], table[:, -1], rtol=0, atol=1
+    )
+    if table.shape[1] == 4 and not ends_in_duration:
+        raise InputError(
+            f"{path}: its four columns are not index, start, end, duration; "
+            "correct it, and write decimal points"
+        )
+    spans = (table[:, -3:-1] if ends_in_duration else table[:, -2:]).tolist()
+    for start, end in spans:
+        if not 0 <= start <= end <= LAST_TIME:
+            raise InputError(
+                f"{path}: {start:.15g} to {end:.15g} is not a segment; "
+                f"give a GPS start and then a later end, from 0 to {LAST_TIME}"
+            )
+    return union(spans, tolerance=0)
+
+
+def _check_times(place: str, fields: list[str]) -> None:
+    """Refuse times that a spreadsheet has rounded, and a span that would pass for a heading."""
+    for field in fields:
+        if re.fullmatch(r"\d\.\d{1,5}E\+09", field):
+            raise InputError(f"{place}: {field} has lost digits; save the times in full")
+    if is_heading(fields) and sum(bool(re.match(r"\d{9}", field)) for field in fields) > 1:
+        raise InputError(f"{place} has words among its times; remove them, or put # before them")

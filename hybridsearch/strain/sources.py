@@ -1,0 +1,71 @@
+"""Opening what users name: HDF5 files, frames, folders and frame caches, in any mix."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import h5py
+from tqdm import tqdm
+
+from hybridsearch.errors import InputError
+from hybridsearch.strain.caches import read_cache
+from hybridsearch.strain.hdf import holds_strain, is_frame, open_strain, split_source
+from hybridsearch.strain.masks import DEFAULT_MASKS, MASKS
+from hybridsearch.strain.series import Series
+
+_SUFFIXES = (".gwf", ".h5", ".hdf", ".hdf5")
+
+
+def open_sources(
+    *sources: str | Path, channels: Collection[str] = (), masks: str = DEFAULT_MASKS
+) -> list[Series]:
+    """Every strain series in files, folders and frame caches.
+
+    Parameters
+    ----------
+    sources
+        Paths. `H1:path` takes only that detector, and names it where a file does not;
+        `H1:CHANNEL:path` takes only that channel.
+    channels
+        Those to take from files that hold several, with or without the detector in front.
+    masks
+        Which of GWOSC's masks to apply: `cat1`, `cat2` or `none`.
+    """
+    if masks not in MASKS:
+        raise InputError(f"{masks} names no masks; choose from {', '.join(MASKS)}")
+    channels = [channels] if isinstance(channels, str) else channels
+    files = ((prefix, file) for prefix, path in map(split_source, sources) for file in _files(path))
+    found: list[Series] = []
+    layouts: dict = {}
+    for prefix, file in tqdm(dict.fromkeys(files), "Opening", leave=False, delay=2):
+        if file.is_file() and is_frame(file):
+            from hybridsearch.strain.frames import open_frames  # LAL is slow to import
+
+            found += open_frames(file, prefix, channels, masks, layouts)
+        else:
+            found += open_strain(f"{prefix}:{file}" if prefix else file, channels, masks)
+    return found
+
+
+def _files(path: Path) -> Iterable[Path]:
+    if path.is_dir():
+        return _folder(path)
+    if not path.is_file() or path.suffix.lower() in _SUFFIXES or holds_strain(path):
+        return [path]
+    return [path] if h5py.is_hdf5(path) else read_cache(path)
+
+
+def _folder(path: Path) -> list[Path]:
+    """The files at any depth, but for hidden ones and sound HDF5 that holds something else."""
+    named = (
+        file
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in _SUFFIXES
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+    files = [file for file in named if not h5py.is_hdf5(file) or holds_strain(file)]
+    if not files:
+        raise InputError(
+            f"{path} holds no strain in files that end in {', '.join(_SUFFIXES)}; check the path"
+        )
+    return files
