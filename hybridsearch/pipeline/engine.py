@@ -12,6 +12,7 @@ from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
 from hybridsearch.filtering.filters import Filters
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit, plan_units
+from hybridsearch.pipeline.selection import Reasons
 from hybridsearch.pipeline.unit import Searcher, UnitResult
 from hybridsearch.ranking.model import DEFAULT_MODEL, Model, model_path
 from hybridsearch.strain.series import Series
@@ -56,9 +57,11 @@ class Engine:
     def model(self) -> Model | None:
         return _load(self)[1]
 
-    def plan(self, strain: Sequence[Series], cuts: Sequence[float] = ()) -> list[Unit]:
+    def plan(
+        self, strain: Sequence[Series], cuts: Sequence[float] = (), excluded: Reasons | None = None
+    ) -> list[Unit]:
         lead = max(self.bank.duration.max(), MIN_DURATION) + 4
-        return plan_units(strain, lead, [*cuts, *(self.model.cuts if self.model else [])])
+        return plan_units(strain, lead, [*cuts, *(self.model.cuts if self.model else [])], excluded)
 
     def run(
         self,
