@@ -35,6 +35,31 @@ def between(kind: type[Number], low: float, high: float) -> Callable[[str], Numb
     return convert
 
 
+def comma_separated(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def add_strain_options(parser: argparse.ArgumentParser) -> None:
+    """The options of `open_sources`."""
+    parser.add_argument(
+        "--channel",
+        dest="channels",
+        type=comma_separated,
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="the strain's channel where a file has several: GDS-CALIB_STRAIN for every detector, "
+        "or H1:GDS-CALIB_STRAIN for one; may be repeated",
+    )
+    parser.add_argument(
+        "--masks",
+        choices=("cat1", "cat2", "none"),
+        default="cat1",
+        help="GWOSC's masks: cat1 (the default) skips hardware injections and time that fails "
+        "CBC_CAT1; cat2 also vetoes time that fails CBC_CAT2",
+    )
+
+
 def add_workers(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--workers",
@@ -80,7 +105,7 @@ def add_noise(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FILE",
-        help="for dataset 4: the challenge's real-noise file, or other H1 and L1 strain",
+        help="for dataset 4: the challenge's real-noise file, or strain as for hybrid-search",
     )
     parser.add_argument(
         "--glitches",

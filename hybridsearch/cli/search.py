@@ -1,11 +1,23 @@
 """Search H1 and L1 strain for binary black hole mergers."""
 
 import argparse
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hybridsearch.cli.command import Parser, add_engine, add_force, add_model, add_workers, execute
+from hybridsearch.cli.command import (
+    Parser,
+    add_engine,
+    add_force,
+    add_model,
+    add_strain_options,
+    add_workers,
+    between,
+    execute,
+)
+
+_RECORDED = ("inputs", "channels", "masks", "start", "end", "segments", "vetoes")
 
 
 def parser() -> Parser:
@@ -14,10 +26,19 @@ def parser() -> Parser:
         "inputs",
         nargs="+",
         metavar="IN",
-        help="HDF5 strain in the challenge's, GWOSC's or gwpy's layout; "
+        help="HDF5 strain, frames, folders of them, or frame caches; "
         "write H1:path for a file that names no detector",
     )
     parser.add_argument("output", type=Path, metavar="OUT", help="the HDF5 events file to write")
+    add_strain_options(parser)
+    gps = between(float, 0, 2**31 - 1)
+    parser.add_argument("--start", type=gps, metavar="GPS", help="search nothing earlier")
+    parser.add_argument("--end", type=gps, metavar="GPS", help="search nothing later")
+    for name, meaning in (
+        ("--segments", "use only data inside the GPS spans of every such list"),
+        ("--vetoes", "leave out the GPS spans of any such list"),
+    ):
+        parser.add_argument(name, action="append", default=[], metavar="FILE", help=meaning)
     parser.add_argument(
         "--slides",
         type=int,
@@ -34,25 +55,36 @@ def parser() -> Parser:
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.bank.bank import bank_path
     from hybridsearch.files import check_output
-    from hybridsearch.strain.hdf import open_strain, refuse_strain, split_source
+    from hybridsearch.strain.hdf import refuse_strain, split_source
+    from hybridsearch.strain.segments import read_spans
+    from hybridsearch.strain.sources import open_sources
+    from hybridsearch.strain.spans import intersection
 
     refuse_strain(split_source(args.output)[1])
     paths = [split_source(source)[1] for source in args.inputs]
-    check_output(args.output, args.force, [*paths, bank_path(args.bank), Path(args.model)])
-    strain = [series for source in args.inputs for series in open_strain(source)]
+    paths += map(Path, [*args.segments, *args.vetoes, args.model])
+    check_output(args.output, args.force, [*paths, bank_path(args.bank)])
+    lists = [read_spans(path) for path in args.segments]
+    vetoes = [span for path in args.vetoes for span in read_spans(path)]
+    strain = open_sources(*args.inputs, channels=args.channels, masks=args.masks)
 
     from hybridsearch.pipeline.search import search
     from hybridsearch.report.events import summary
 
     result = search(
         strain,
+        start=args.start,
+        end=args.end,
+        segments=functools.reduce(intersection, lists) if lists else None,
+        vetoes=vetoes,
         bank=args.bank,
         model=args.model,
         slides=args.slides,
         workers=args.workers,
         device=args.device,
     )
-    replace(result, settings=result.settings | {"inputs": args.inputs}).write(args.output)
+    options = {name: getattr(args, name) for name in _RECORDED}
+    replace(result, settings=result.settings | options).write(args.output)
     print(summary(result))
 
 

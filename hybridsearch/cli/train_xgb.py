@@ -4,7 +4,15 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from hybridsearch.cli.command import Parser, add_engine, add_force, add_workers, between, execute
+from hybridsearch.cli.command import (
+    Parser,
+    add_engine,
+    add_force,
+    add_strain_options,
+    add_workers,
+    between,
+    execute,
+)
 from hybridsearch.errors import InputError
 
 _DURATION = 330_000  # s
@@ -35,6 +43,7 @@ def parser() -> Parser:
         help="mergers to inject; short data are used again to hold them (default: %(default)s)",
     )
     top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")
+    add_strain_options(top)
     simulated = top.add_argument_group("simulated noise")
     simulated.add_argument(
         "--duration",
@@ -58,7 +67,8 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.bank.bank import bank_path
     from hybridsearch.physics.glitch_families import FAMILIES
     from hybridsearch.report.outputs import checked_outputs, write_outputs
-    from hybridsearch.strain.hdf import open_strain, split_source
+    from hybridsearch.strain.hdf import split_source
+    from hybridsearch.strain.sources import open_sources
 
     if args.strain and (args.duration or args.leave_out or args.glitch_samples):
         raise InputError(
@@ -71,7 +81,7 @@ def _run(args: argparse.Namespace) -> None:
     paths = checked_outputs(args.model, ("efficiency", "importance"), args.force, inputs)
     if args.model.suffix != ".json":
         raise InputError(f"{args.model} is not a name for a model; end it in .json")
-    strain = [series for source in args.strain for series in open_strain(source)]
+    strain = open_sources(*args.strain, channels=args.channels, masks=args.masks)
 
     from hybridsearch.ranking.forms import FORMS
     from hybridsearch.report.training import plot_efficiency, plot_importance, training_table

@@ -1,8 +1,10 @@
 """A whole search: plan the units, run them on workers, and gather the result."""
 
+import functools
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,14 +16,16 @@ from hybridsearch.coincidence.clustering import loudest_in_window
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
 from hybridsearch.physics.waveforms import PARAMETERS
+from hybridsearch.pipeline import selection
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK
+from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK, Unit
 from hybridsearch.pipeline.unit import Events, Outcome
 from hybridsearch.ranking.model import stat_floor
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import SlideCurve
+from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import Series
-from hybridsearch.strain.spans import difference, duration, union
+from hybridsearch.strain.spans import contains, difference, duration, intersection, union
 
 VAR = 0.2  # s; covers the timing error of the lightest templates
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
@@ -33,6 +37,10 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 def search(
     strain: Sequence[Series],
     *,
+    start: float | None = None,
+    end: float | None = None,
+    segments: selection.Spans | None = None,
+    vetoes: selection.Spans = (),
     bank: str | Path = DEFAULT_BANK,
     model: str | Path | None = "auto",
     slides: int | None = None,
@@ -45,6 +53,12 @@ def search(
     ----------
     strain
         Any number of series, in any order. Those of detectors other than H1 and L1 are ignored.
+    start, end
+        The GPS times between which to search. The data around them still serve for the spectrum.
+    segments
+        GPS (start, end) pairs outside which the data are not used at all.
+    vetoes
+        GPS (start, end) pairs that hold no events, slid or not, and count as no livetime.
     bank
         A bank file, or the name of a shipped bank.
     model
@@ -59,37 +73,52 @@ def search(
     """
     if slides is not None and not 0 <= slides <= MAX_SLIDES:
         raise InputError(f"cannot make {slides} slides; ask for 0 to {MAX_SLIDES:,}")
+    network = [series for series in strain if series.detector in NETWORK]
+    excluded = selection.unwanted(start, end, segments, vetoes)
     engine = Engine.of(bank, model, device)
-    units = engine.plan(strain)
-    common = union(unit.search for unit in units)
-    plan = plan_slides(duration(common), slides)
+    units = engine.plan(strain, excluded=excluded)
+    _refuse_copies(units)
+    planned = union(unit.search for unit in units)
+    plan = plan_slides(max(duration(planned), 1), slides)
     results = list(engine.run(units, plan, workers))
-    outcomes = [outcome for result in results for outcome in result.outcomes]
+
+    # Units search a little beyond their ends, which may be into a veto.
+    excluded = selection.with_flags(excluded, network)
+    barred = selection.unsearched(excluded)
+    outcomes = [
+        replace(outcome, events=outcome.events[~contains(barred, outcome.events.time)])
+        for result in results
+        for outcome in result.outcomes
+    ]
+    searched = union(outcome.searched for outcome in outcomes)
+    given = union((s.start, s.end) for s in strain)
+    covered = [union((s.start, s.end) for s in network if s.detector == name) for name in NETWORK]
+    lacking = {
+        "one_detector": difference(given, functools.reduce(intersection, covered)),
+        "gap": difference(planned, union(span for result in results for span in result.present)),
+    }
+    skipped = selection.account(difference(given, searched), selection.merged(excluded, lacking))
     if not outcomes:
         raise InputError(
-            f"{' and '.join(NETWORK)} never both have {MIN_DURATION:.0f} s of data without a gap "
-            "(NaN, infinite or constant samples); give a longer stretch"
+            f"nothing from GPS {given[0, 0]:.0f} to {given[-1, 1]:.0f} can be searched "
+            f"({selection.describe(skipped)}); give or select a longer stretch, in which "
+            f"{' and '.join(NETWORK)} both have {MIN_DURATION:.0f} s "
+            "without a gap (NaN, infinite or constant samples)"
         )
-    searched = union(outcome.searched for outcome in outcomes)
-    present = union(span for result in results for span in result.present)
-    given = union((s.start, s.end) for s in strain if s.detector in NETWORK)
     background = slide_curve(outcomes)
     return SearchResult(
         events=_event_columns(outcomes, engine.bank, background),
         background=background,
         searched=searched,
-        skipped={
-            "one_detector": difference(given, common),
-            "gap": difference(common, present),
-            "edge_or_too_short": difference(present, searched),
-        },
+        skipped=skipped,
         removed={
-            name: union(hole for outcome in outcomes for hole in outcome.removed[i])
+            name: intersection(union(hole for o in outcomes for hole in o.removed[i]), searched)
             for i, name in enumerate(NETWORK)
         },
         settings={
             "detectors": list(NETWORK),
             "ignored_detectors": sorted({s.detector for s in strain} - set(NETWORK)),
+            "repeated_seconds": sum(s.end - s.start for s in network) - sum(map(duration, covered)),
             "bank": engine.bank_file.name,
             "model": engine.model_file and engine.model_file.name,
             "bank_settings": asdict(engine.bank.settings),
@@ -99,6 +128,21 @@ def search(
         },
         versions={"hybridsearch": __version__} | {name: version(name) for name in _LIBRARIES},
     )
+
+
+def _refuse_copies(units: Sequence[Unit]) -> None:
+    """Compare the detectors in the first second tried that holds data."""
+    tries = ((u, time) for u in units for time in np.linspace(*u.read, 8, endpoint=False).tolist())
+    for unit, time in tries:
+        seconds = [series.crop(time, time + 1) for series in unit.series]
+        if all(duration(good_spans(s.samples)) > s.rate / 2 for s in seconds):
+            for a, b in itertools.combinations(seconds, 2):
+                if np.array_equal(a.samples, b.samples, equal_nan=True):
+                    raise InputError(
+                        f"{a.detector} and {b.detector} have the same samples at GPS "
+                        f"{time:.0f}; give each detector its own strain"
+                    )
+            return
 
 
 def plan_slides(seconds: float, count: int | None = None) -> Slides:

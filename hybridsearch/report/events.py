@@ -4,15 +4,10 @@ import functools
 
 import numpy as np
 
+from hybridsearch.pipeline.selection import describe
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
 from hybridsearch.strain.spans import duration, intersection
-
-_REASONS = {
-    "one_detector": "with one detector",
-    "gap": "in gaps",
-    "edge_or_too_short": "at edges or in short stretches",
-}
 
 
 def summary(result: SearchResult, loudest: int = 10) -> str:
@@ -56,13 +51,10 @@ def _account(result: SearchResult) -> list[str]:
         else "Ranking: eta0 alone, with no model to weigh down glitches (see hybrid-train-xgb).",
         f"Background: {result.background.livetime:,.0f} s of time slides.",
     ]
-    skipped = [
-        f"{duration(spans):,.1f} s {_REASONS[reason]}"
-        for reason, spans in result.skipped.items()
-        if duration(spans) >= 0.05
-    ]
-    if skipped:
-        lines.append(f"Skipped: {', '.join(skipped)}.")
+    if skipped := describe(result.skipped):
+        lines.append(f"Skipped: {skipped}.")
+    if (repeated := settings.get("repeated_seconds", 0)) >= 0.05:
+        lines.append(f"Overlaps: {repeated:,.1f} s of strain repeat times given in other files.")
     removed = [
         f"{len(holes):,} ({duration(holes):,.1f} s) in {name}"
         for name, holes in result.removed.items()

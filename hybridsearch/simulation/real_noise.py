@@ -12,7 +12,7 @@ from hybridsearch.errors import InputError
 from hybridsearch.simulation.noise import RATE
 from hybridsearch.simulation.segments import Segment, whole_seconds
 from hybridsearch.strain.series import Series, join
-from hybridsearch.strain.spans import runs
+from hybridsearch.strain.spans import difference, runs, union
 
 DYN_RANGE_FAC = 5.9029581035870565e20  # PyCBC's; the challenge's noise is stored times this
 MAX_SHIFT = 240  # s, the challenge's
@@ -74,10 +74,11 @@ class Stretch:
 def stretches(
     sources: Sequence[str | Path], allowed: Sequence[Segment] | None = None
 ) -> Iterator[Stretch]:
-    """In time order, where the files hold both detectors, within `allowed` if that is given."""
-    from hybridsearch.strain.hdf import open_strain  # brings Numba, which slows a worker's start
+    """In time order, where the files hold both detectors unflagged, in any `allowed` spans."""
+    from hybridsearch.strain.sources import open_sources  # its Numba slows a worker's start
 
-    found = [series for source in sources for series in open_strain(source)]
+    found = [series for series in open_sources(*sources) if series.detector in ("H1", "L1")]
+    flagged = union(span for s in found for spans in s.flags.values() for span in spans)
     joined = [join([s for s in found if s.detector == detector]) for detector in ("H1", "L1")]
     if not all(joined):
         raise InputError(
@@ -93,7 +94,7 @@ def stretches(
             continue
         reached = end
         limits = [(max(start, a), min(end, b)) for a, b in allowed or [Segment(start, end)]]
-        for limit in whole_seconds(limit for limit in limits if limit[0] < limit[1]):
+        for limit in whole_seconds(difference(union(limits), flagged)):
             for finite in _finite(pair, limit):
                 span = Segment(finite.start + margin, finite.end - margin)
                 if span.duration > 1:

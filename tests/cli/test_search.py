@@ -214,6 +214,24 @@ def test_files_that_name_no_detector():
     assert_same(search("L1:L.hdf", "H1:H.hdf"), expected)
 
 
+def test_frames_and_a_cache_give_the_events_of_hdf5(data):
+    h1, l1 = sorted(data.glob("events/*.gwf"))
+    Path("l1.lcf").write_text(f"L L1_LOSC_4_V2 1126259446 32 {l1.as_uri()}\n")
+    expected = search(h1.with_suffix(".hdf5"), l1.with_suffix(".hdf5"))
+    assert_same(search(h1, "l1.lcf", options="--slides 10 --channel LOSC-STRAIN"), expected)
+
+
+def test_lists_and_limits_narrow_the_search(capsys):
+    lists = {"h": [(0, 60)], "l": [(5, 70)], "a": [(20, 20.5)], "b": [(41, 43), (40, 42)]}
+    for name, spans in lists.items():
+        np.savetxt(name, START + np.array(spans))
+    options = f"--segments h --segments l --vetoes a --vetoes b --start {START + 10.25}"
+    events = search(write("in.hdf"), options=f"{options} --slides 10 --workers 1")
+    assert_found(events)
+    assert (events["segments/searched"] - START).tolist() == [[10.25, 20], [20.5, 40], [43, 57.5]]
+    assert "3.5 s vetoed" in capsys.readouterr().out
+
+
 def test_force_replaces_an_earlier_output():
     Path("out.hdf").write_text("earlier")
     assert_found(search(write("in.hdf")))
@@ -231,6 +249,9 @@ def bad_files(tmp_path_factory):
     (folder / "cut.hdf").write_bytes(good.read_bytes()[:100_000])
     (folder / "empty.hdf").touch()
     (folder / "notes.txt").write_text("not HDF5")
+    (folder / "all.txt").write_text(f"{START} {START + 20}")
+    with h5py.File(good) as named, h5py.File(folder / "plain.hdf", "w") as plain:
+        named.copy(f"H1/{START}", plain, "data")
     (folder / "link.hdf").symlink_to(good)
     MERGER.write(folder / "injections.hdf")
     with h5py.File(folder / "damaged.hdf", "w") as file:
@@ -245,11 +266,20 @@ def bad_files(tmp_path_factory):
     [
         ("in.hdf", "required"),
         ("missing.hdf out.hdf", "no such file"),
-        (". out.hdf", "no such file"),
+        (". out.hdf", "cut.hdf is truncated"),
         ("cut.hdf out.hdf", "truncated"),
         ("h.hdf damaged.hdf out.hdf", "damaged"),
         ("empty.hdf out.hdf", "not a readable HDF5"),
-        ("notes.txt out.hdf", "not a readable HDF5"),
+        ("notes.txt out.hdf", "line 1: 'not HDF5' is no local file"),
+        ("H1:plain.hdf L1:plain.hdf out.hdf", "H1 and L1 have the same samples"),
+        ("in.hdf out.hdf --start 5 --end 4", "give a later end"),
+        ("in.hdf out.hdf --start nan", "not between"),
+        ("in.hdf out.hdf --end 1000", "20.0 s outside the start and end"),
+        ("in.hdf out.hdf --segments missing.txt", "no such file"),
+        ("in.hdf out.hdf --segments all.txt --segments empty.hdf", "20.0 s outside the segments"),
+        ("in.hdf out.hdf --vetoes all.txt", "20.0 s vetoed"),
+        ("in.hdf out.hdf --vetoes h.hdf", "not a table"),
+        ("in.hdf all.txt --vetoes all.txt --force", "also an input"),
         ("injections.hdf out.hdf", "holds no strain"),
         ("h.hdf out.hdf", "only H1"),
         ("h.hdf L1:h.hdf out.hdf", "holds H1, not L1"),

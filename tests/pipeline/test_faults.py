@@ -1,0 +1,128 @@
+"""Data as they really come: each fault leaves the one merger, and nothing else, to be found."""
+
+import h5py
+import numpy as np
+import pytest
+
+from hybridsearch.errors import InputError
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.pipeline.search import search
+from hybridsearch.strain.series import ArraySeries
+from hybridsearch.strain.sources import open_sources
+from hybridsearch.strain.spans import duration
+
+START, RATE, TC = 1_240_000_000, 2048, 64
+
+
+@pytest.fixture(scope="module")
+def clean(simulate):
+    return simulate(96, (TC, 36, 29, 14))
+
+
+@pytest.fixture
+def strain(clean):
+    return [series.crop(series.start, series.end) for series in clean]
+
+
+@pytest.fixture(scope="module")
+def stat(clean):
+    return only_merger(clean)[0]
+
+
+def only_merger(strain):
+    result = search(strain, slides=0, workers=1)
+    confident = result.events["stat"] > 7
+    assert result.events["time"][confident] - START == pytest.approx([TC], abs=0.1)
+    return result.events["stat"].max(), result
+
+
+@pytest.mark.parametrize("value", [np.nan, 0, np.inf, -np.inf, 3e-20])
+@pytest.mark.parametrize("gap", [(0, 10), (30, 40), (90, 96)])
+def test_a_gap_at_an_edge_or_within(strain, stat, value, gap):
+    strain[1].samples[gap[0] * RATE : gap[1] * RATE] = value
+    found, result = only_merger(strain)
+    assert found == pytest.approx(stat, rel=0.1)
+    assert (result.skipped["gap"] - START).tolist() == [list(gap)]
+
+
+@pytest.mark.parametrize("value", [np.nan, 0, np.inf, 3e-20])
+def test_a_channel_with_no_data_throughout(strain, value):
+    strain[0].samples[:] = value
+    with pytest.raises(InputError, match=r"96.0 s in gaps.*NaN, infinite or constant"):
+        search(strain, workers=1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"kind": "<f4"},
+        {"kind": ">f8"},
+        {"kind": ">f4", "scale": 2.0**69},
+        {"rate": 2047.9999999999995},
+        {"stop": 96 * RATE - 1},
+        {"first": 778},
+    ],
+    ids=str,
+)
+def test_types_rates_lengths_and_starts_as_files_store_them(clean, stat, tmp_path, change):
+    first = change.get("first", 0)
+    with h5py.File(tmp_path / "in.hdf", "w") as file:
+        for series in clean:
+            samples = series.samples[first : change.get("stop")] * change.get("scale", 1)
+            dataset = file.create_dataset(
+                f"{series.detector}/0", None, change.get("kind"), samples, compression="gzip"
+            )
+            dataset.attrs["start_time"] = START + first / RATE
+            dataset.attrs["delta_t"] = 1 / change.get("rate", RATE)
+    assert only_merger(open_sources(tmp_path / "in.hdf"))[0] == pytest.approx(stat, rel=0.02)
+
+
+def test_whitened_data(strain):
+    frequencies = np.fft.rfftfreq(96 * RATE, 1 / RATE)
+    for series in strain:
+        white = np.fft.rfft(series.samples) / np.sqrt(noise_curve("O3")(frequencies) * RATE / 2)
+        series.samples[:] = np.fft.irfft(white * (frequencies > 15))
+    only_merger(strain)
+
+
+def test_a_short_segment_among_long_ones(clean):
+    pieces = [(0, 30), (35, 40), (45, 96)]
+    _, result = only_merger([s.crop(START + a, START + b) for s in clean for a, b in pieces])
+    assert [35, 40] in (result.skipped["edge_or_too_short"] - START).tolist()
+    assert len(result.searched) == 2
+
+
+def test_a_glitch_10_000_times_the_noise(strain, stat):
+    strain[0].samples[40 * RATE] += 1e4 * strain[0].samples.std()
+    found, result = only_merger(strain)
+    assert found == pytest.approx(stat, rel=0.02)
+    assert 0 < duration(result.removed["H1"]) < 1
+
+
+@pytest.mark.parametrize("snr", [8, 30, 1000])
+def test_glitches_for_seconds_on_end(strain, stat, add_blip, snr):
+    for second in np.arange(30, 36, 0.3):
+        add_blip(strain[0], second, snr)
+    assert only_merger(strain)[0] == pytest.approx(stat, rel=0.03)
+
+
+@pytest.mark.parametrize(("second", "factor"), [(30, 5), (60, 5), (60, 0.2), (80, 10)])
+def test_a_sudden_change_of_level(strain, stat, second, factor):
+    strain[0].samples[second * RATE :] *= factor
+    assert only_merger(strain)[0] > 0.75 * stat
+
+
+def test_strong_lines(strain, stat):
+    """Each has an SNR of thousands in a second."""
+    time = np.arange(96 * RATE) / RATE
+    for series in strain:
+        for frequency in (35.9, 60, 120, 331.3, 501):
+            series.samples[:] += 5e-20 * np.sin(2 * np.pi * frequency * time + frequency)
+    assert only_merger(strain)[0] > 0.85 * stat
+
+
+def test_the_same_series_for_both_detectors(strain):
+    samples = strain[0].samples
+    samples[20 * RATE : 60 * RATE] = np.nan
+    with pytest.raises(InputError, match="H1 and L1 have the same samples"):
+        search([strain[0], ArraySeries("L1", START, RATE, len(samples), samples)], workers=1)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hybridsearch.errors import InputError
+from hybridsearch.pipeline.plan import plan_units
+from hybridsearch.pipeline.search import search
+from hybridsearch.pipeline.selection import unwanted
+from hybridsearch.report.events import summary
+from hybridsearch.strain.series import ArraySeries
+from hybridsearch.strain.spans import duration, intersection, union
+
+START = 1_240_000_000
+span = st.tuples(st.integers(0, 3000), st.integers(1, 900)).map(lambda s: (s[0], s[0] + s[1]))
+spans = st.lists(span, max_size=4)
+
+
+def run(strain, **options):
+    return search(strain, **{"slides": 20, "workers": 1} | options)
+
+
+def found(result):
+    return result.events["time"][result.events["stat"] > 7.5] - START
+
+
+def seconds(spans):
+    return [second for start, end in spans for second in range(round(start), round(end))]
+
+
+@given(span, spans, spans, spans)
+def test_units_search_what_is_wanted_and_read_nothing_bad(limits, segments, vetoes, bad):
+    flags = {"quality": union(bad)}
+    strain = [
+        ArraySeries(name, 0, 1024, 3000 * 1024, np.empty(0), flags=flags) for name in ("H1", "L1")
+    ]
+    units = plan_units(strain, 20, excluded=unwanted(*limits, segments, vetoes))
+    sound = set(range(3000)) & set(seconds(segments)) - set(seconds(bad))
+    wanted = sound & set(range(*limits)) - set(seconds(vetoes))
+    assert seconds(unit.search for unit in units) == sorted(wanted)
+    assert set(seconds(unit.read for unit in units)) <= sound
+    assert all(u.read[0] <= u.search[0] < u.search[1] <= u.read[1] for u in units)
+
+
+def test_a_narrow_range_gives_the_event_of_the_whole(simulate):
+    strain = simulate(400, (100, 36, 29, 15), (200, 12, 9, 15))
+    whole, narrow = run(strain), run(strain, start=START + 199, end=START + 201)
+    assert found(narrow) == pytest.approx([200], abs=0.1)
+    assert narrow.events["eta0"] == pytest.approx(whole.events["eta0"][-1:], rel=0.03)
+    assert narrow.livetime == 2 and narrow.background.livetime <= 20 * 2
+
+
+def test_a_short_veto_costs_only_its_own_time_and_clears_the_background(simulate):
+    strain = simulate(128, (40, 36, 29, 15), (42, 36, 29, 100))
+    whole, vetoed = run(strain), run(strain, vetoes=[(START + 41.5, START + 42.5)])
+    assert found(whole) == pytest.approx([40, 42], abs=0.1)
+    assert found(vetoed) == pytest.approx([40], abs=0.1)
+    assert vetoed.livetime == whole.livetime - 1
+    assert vetoed.background.livetime == 20 * vetoed.livetime
+    both = run(strain, vetoes=[(START + 39.5, START + 42.5)])
+    assert both.background.stat.max(initial=0) < 6.5 < whole.background.stat.max()
+
+
+def test_a_merger_just_inside_a_veto_is_left_out(simulate):
+    strain = simulate(64, (32, 36, 29, 15))
+    (time,) = START + found(run(strain))
+    assert not len(found(run(strain, vetoes=[(time - 0.01, time + 0.01)])))
+
+
+@pytest.mark.parametrize("how", ["segments", "vetoes"])
+def test_long_bad_data_that_are_left_out_have_no_effect(simulate, how):
+    strain = simulate(200, (30, 36, 29, 12))
+    expected = run([series.crop(START, START + 50) for series in strain])
+    strain[0].samples[50 * 2048 :] *= 1000
+    limits = {"segments": (START, START + 50), "vetoes": (START + 50, START + 200)}
+    np.testing.assert_equal(run(strain, **{how: [limits[how]]}).events, expected.events)
+
+
+def test_every_second_is_accounted_for_once(simulate):
+    h1, l1 = simulate(300)
+    h1.samples[100 * 2048 : 110 * 2048] = h1.samples[120 * 2048 : 125 * 2048] = np.nan
+    virgo = ArraySeries("V1", START + 400, 1024, 1024, np.zeros(1024))
+    result = run(
+        [h1, h1.crop(START, START + 7), l1.crop(START, START + 280), virgo],
+        start=START + 10,
+        segments=START + np.array([(0, 200), (230, 500)]),
+        vetoes=START + np.array([(5, 12), (50, 51), (195, 205)]),
+    )
+    assert {name: (s - START).tolist() for name, s in result.skipped.items() if len(s)} == {
+        "outside_range": [[0, 10]],
+        "outside_segments": [[200, 230]],
+        "one_detector": [[280, 300], [400, 401]],
+        "gap": [[100, 110], [120, 125]],
+        "vetoed": [[10, 12], [50, 51], [195, 200]],
+        "edge_or_too_short": [[97.5, 100], [110, 120], [125, 127.5], [230, 232.5], [277.5, 280]],
+    }
+    skipped = np.vstack(list(result.skipped.values()))
+    assert result.livetime + duration(skipped) == 301
+    assert not len(intersection(result.searched, union(skipped)))
+    assert (
+        "Skipped: 10.0 s outside the start and end, 30.0 s outside the segments, 21.0 s with one "
+        "detector, 15.0 s in gaps, 8.0 s vetoed, 20.0 s at edges or in short stretches.\n"
+        "Overlaps: 7.0 s"
+    ) in summary(result)
+
+
+@pytest.mark.parametrize("vetoes", [[(5, 4)], [(1, np.nan)], (1, 2), [(1, 2, 3)], "vetoes.txt"])
+def test_spans_must_be_pairs_in_order(vetoes):
+    with pytest.raises(InputError, match="a GPS start and then a later end"):
+        search([], vetoes=vetoes)
