@@ -1,0 +1,79 @@
+"""Download strain from GWOSC, for an event or between two GPS times. Run it again to resume."""
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hybridsearch.cli.command import Parser, comma_separated, execute
+from hybridsearch.errors import InputError
+
+_NUMBER = re.compile(r"\d+(\.\d*)?")
+
+
+def parser() -> Parser:
+    parser = Parser(prog="hybrid-fetch", description=__doc__)
+    parser.add_argument(
+        "what",
+        nargs="+",
+        metavar="EVENT|START END",
+        help="an event's name, such as GW150914, or two GPS times",
+    )
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="where to put the HDF5 files")
+    parser.add_argument(
+        "--detectors", type=comma_separated, default=["H1", "L1"], help="(default: H1,L1)"
+    )
+    parser.add_argument(
+        "--rate", type=int, choices=(4096, 16384), default=4096, help="Hz (default: 4096)"
+    )
+    parser.add_argument(
+        "--duration",
+        type=int,
+        choices=(32, 4096),
+        default=4096,
+        help="seconds around an event (default: 4096)",
+    )
+    parser.add_argument("--host", help="(default: $GWOSC_SERVER_URL, or https://gwosc.org)")
+    return parser
+
+
+def _locate(args: argparse.Namespace) -> dict[str, list[str]]:
+    from gwosc.api import DEFAULT_URL
+
+    from hybridsearch.strain.fetch import event_urls, range_urls
+
+    host = (args.host or DEFAULT_URL).rstrip("/")
+    times = [float(word) for word in args.what if _NUMBER.fullmatch(word)]
+    if len(args.what) == 1 and not times:
+        return event_urls(args.what[0], args.detectors, args.rate, args.duration, host)
+    if len(args.what) == len(times) == 2 and times[0] < times[1]:
+        return range_urls(
+            math.floor(times[0]), math.ceil(times[1]), args.detectors, args.rate, host
+        )
+    raise InputError(
+        f"cannot fetch {' '.join(args.what)}; "
+        "give one event, or a GPS start and a later end, and then a folder"
+    )
+
+
+def _run(args: argparse.Namespace) -> None:
+    from hybridsearch.strain.fetch import download
+
+    if args.folder.is_file():
+        raise InputError(f"{args.folder} is not a folder; name one for the files")
+    found = _locate(args)
+    missing = [detector for detector, urls in found.items() if not urls]
+    absent = f"GWOSC has no {' or '.join(missing)} strain for {' to '.join(args.what)}"
+    urls = list(dict.fromkeys(url for own in found.values() for url in own))
+    if not urls:
+        raise InputError(f"{absent}; try other times or --detectors")
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for number, url in enumerate(urls, start=1):
+        print(f"{number}/{len(urls)} {download(url, args.folder)}", flush=True)
+    if missing:
+        print(f"{absent}.")
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), _run, args)
