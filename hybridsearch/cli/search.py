@@ -84,7 +84,8 @@ def _run(args: argparse.Namespace) -> None:
         device=args.device,
     )
     options = {name: getattr(args, name) for name in _RECORDED}
-    replace(result, settings=result.settings | options).write(args.output)
+    result = replace(result, settings=result.settings | options)
+    result.write(args.output)
     print(summary(result))
 
 

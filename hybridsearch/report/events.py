@@ -53,6 +53,8 @@ def _account(result: SearchResult) -> list[str]:
     ]
     if skipped := describe(result.skipped):
         lines.append(f"Skipped: {skipped}.")
+    if settings.get("vetoes") and not len(result.skipped["vetoed"]):
+        lines.append(f"No time was vetoed by {' or '.join(settings['vetoes'])}.")
     if (repeated := settings.get("repeated_seconds", 0)) >= 0.05:
         lines.append(f"Overlaps: {repeated:,.1f} s of strain repeat times given in other files.")
     removed = [

@@ -232,6 +232,12 @@ def test_lists_and_limits_narrow_the_search(capsys):
     assert "3.5 s vetoed" in capsys.readouterr().out
 
 
+def test_vetoes_that_cover_nothing_are_pointed_out(capsys):
+    Path("vetoes.txt").write_text("29 31")
+    assert_found(search(write("in.hdf"), options="--slides 0 --workers 1 --vetoes vetoes.txt"))
+    assert "No time was vetoed by vetoes.txt" in capsys.readouterr().out
+
+
 def test_force_replaces_an_earlier_output():
     Path("out.hdf").write_text("earlier")
     assert_found(search(write("in.hdf")))
