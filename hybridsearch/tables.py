@@ -49,7 +49,7 @@ def read_numbers(path: Path, meaning: str, columns: Collection[int]) -> np.ndarr
         if len(row) not in ([len(rows[0])] if rows else columns):
             raise InputError(
                 f"{path}, line {number}: cannot read {' '.join(fields)[:60]!r}; "
-                f"give {meaning} on every line, with decimal points"
+                f"give {meaning} on every line, with decimal points, and any notes after a #"
             )
         rows.append(row)
     if not rows:

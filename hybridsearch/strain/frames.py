@@ -101,7 +101,7 @@ def _opened(path: Path) -> Iterator[lalframe.FrFile]:
     lal.ClobberDebugLevel(0)
     try:
         yield lalframe.FrFileOpenURL(str(path))
-    except (RuntimeError, UnicodeError):
+    except (RuntimeError, TypeError):  # the latter for a name that is not text
         raise InputError(f"{path} is truncated or damaged; copy or download it again") from None
     finally:
         lal.ClobberDebugLevel(level)

@@ -129,7 +129,7 @@ def _series(
 ) -> Series:
     detector = required_detector(path, _named_detector(dataset), prefix)
     start, spacing = _start_and_spacing(dataset)
-    if not (np.isfinite(start) and 0 < spacing < np.inf):
+    if not (abs(start) < 2**32 and 0 < spacing < np.inf):
         raise InputError(
             f"{path}: {dataset.name} has no valid start time and spacing; correct them"
         )

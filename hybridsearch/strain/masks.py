@@ -39,9 +39,10 @@ def flagged(path: Path, found: Iterable[Mask], masks: str) -> dict[str, np.ndarr
             for bit, name in enumerate(mask.names)
             if re.fullmatch(pattern, name)
         ]
-        if not (bits and np.isfinite(mask.start) and 0 < mask.spacing < np.inf):
+        timed = abs(mask.start) < 2**32 and 0 < mask.spacing < 2**32
+        if not (bits and timed and mask.values.dtype.kind in "iu"):
             raise InputError(
-                f"{path} has a mask without GWOSC's bit names or times; use --masks none"
+                f"{path} has a mask without GWOSC's bit names, times or integers; use --masks none"
             )
         for reason, bit in bits:
             spans.setdefault(reason, []).extend(mask.unset(bit))

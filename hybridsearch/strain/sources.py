@@ -1,6 +1,7 @@
 """Opening what users name: HDF5 files, frames, folders and frame caches, in any mix."""
 
-from collections.abc import Collection, Iterable
+import glob
+from collections.abc import Collection
 from pathlib import Path
 
 import h5py
@@ -33,7 +34,9 @@ def open_sources(
     if masks not in MASKS:
         raise InputError(f"{masks} names no masks; choose from {', '.join(MASKS)}")
     channels = [channels] if isinstance(channels, str) else channels
-    files = ((prefix, file) for prefix, path in map(split_source, sources) for file in _files(path))
+    files = (
+        (prefix, file) for prefix, path in map(split_source, sources) for file in source_files(path)
+    )
     found: list[Series] = []
     layouts: dict = {}
     for prefix, file in tqdm(dict.fromkeys(files), "Opening", leave=False, delay=2):
@@ -46,7 +49,8 @@ def open_sources(
     return found
 
 
-def _files(path: Path) -> Iterable[Path]:
+def source_files(path: Path) -> list[Path]:
+    """The strain files that a file, a folder or a frame cache stands for."""
     if path.is_dir():
         return _folder(path)
     if not path.is_file() or path.suffix.lower() in _SUFFIXES or holds_strain(path):
@@ -56,13 +60,9 @@ def _files(path: Path) -> Iterable[Path]:
 
 def _folder(path: Path) -> list[Path]:
     """The files at any depth, but for hidden ones and sound HDF5 that holds something else."""
-    named = (
-        file
-        for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in _SUFFIXES
-        and not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    names = glob.glob("**", root_dir=path, recursive=True)  # noqa: PTH207 (it follows links)
+    found = (path / name for name in sorted(names))
+    named = [file for file in found if file.suffix.lower() in _SUFFIXES and not file.is_dir()]
     files = [file for file in named if not h5py.is_hdf5(file) or holds_strain(file)]
     if not files:
         raise InputError(

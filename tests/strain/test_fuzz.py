@@ -52,9 +52,9 @@ def test_text(folder, content):
 @MANY
 @given(st.sampled_from(["cut", "zeroed", "flipped"]), st.floats(0, 1, exclude_max=True))
 def test_a_damaged_frame_never_gives_other_samples(folder, how, place):
-    """No flip lies in the table of contents, at the end: lalframe can crash on one there."""
+    """Flips lie among the samples: lalframe can crash on one in the structure around them."""
     content = bytearray((folder / "a.gwf").read_bytes())
-    index = int(place * (content.rindex(b"FrTOC") if how == "flipped" else len(content)))
+    index = int(len(content) * (0.25 + place / 2 if how == "flipped" else place))
     if how == "flipped":
         content[index] ^= 0x55
     else:

@@ -167,6 +167,12 @@ def test_a_folder_and_a_file_given_again(folder):
     np.testing.assert_array_equal(whole(*join(found)), SAMPLES)
 
 
+def test_links_to_folders_are_followed(folder, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/O3").symlink_to(folder)
+    assert len(open_sources(tmp_path / "links")) == 3
+
+
 def test_a_failed_download_in_a_folder_is_not_passed_over(folder):
     (folder / "next.hdf5").touch()
     with pytest.raises(InputError, match=r"next\.hdf5 is not a readable HDF5"):
