@@ -110,8 +110,10 @@ def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
 
     from hybridsearch.files import check_output
     from hybridsearch.strain.hdf import split_source
+    from hybridsearch.strain.sources import source_files
 
     inputs = [split_source(source)[1] for source in args.noise]
+    inputs += [file for path in inputs for file in source_files(path)]
     inputs += filter(None, (args.segments, args.injection_file, args.glitch_samples))
     inputs += args.psds.glob("*/psd-*.hdf") if args.psds else []
     for path in outputs:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridsearch.errors import InputError
+from hybridsearch.strain.segments import LAST_TIME, read_spans
 from hybridsearch.strain.spans import union
-from hybridsearch.tables import read_numbers
 
 FIRST_START = 1238205077  # where the challenge's first segment begins
-LAST_TIME = 2**31 - 1  # the latest GPS time that LAL can hold
 
 
 class Segment(NamedTuple):
@@ -36,30 +35,8 @@ def default_segments() -> Iterator[Segment]:
 
 
 def read_segments(path: Path) -> list[Segment]:
-    """A segment list, merged, sorted and shrunk to whole seconds.
-
-    A row is a start and an end, with perhaps an index before them and a duration after them.
-    """
-    if not path.is_file():
-        raise InputError(f"{path}: no such file; check the path")
-    table = read_numbers(path, "GPS start and end", columns=(2, 3, 4))
-    if not np.isfinite(table).all():
-        raise InputError(f"{path} holds a value that is not finite; give GPS times in seconds")
-    ends_in_duration = table.shape[1] > 2 and np.allclose(
-        table[:, -2] - table[:, -3], table[:, -1], rtol=0, atol=1
-    )
-    if table.shape[1] == 4 and not ends_in_duration:
-        raise InputError(
-            f"{path}: its four columns are not index, start, end, duration; correct it"
-        )
-    spans = (table[:, -3:-1] if ends_in_duration else table[:, -2:]).tolist()
-    for start, end in spans:
-        if not 0 <= start <= end <= LAST_TIME:
-            raise InputError(
-                f"{path}: {start:.15g} to {end:.15g} is not a segment; "
-                f"give a GPS start and then a later end, from 0 to {LAST_TIME}"
-            )
-    segments = whole_seconds(spans)
+    """A segment list, merged, sorted and shrunk to whole seconds."""
+    segments = whole_seconds(read_spans(path))
     if not segments:
         raise InputError(f"{path} covers no whole second; give longer segments")
     return segments

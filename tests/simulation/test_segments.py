@@ -45,7 +45,7 @@ def test_lists_as_people_type_them(text, tmp_path):
         ("100 nan\n", "not finite"),
         ("100,5;200,5\n", "four columns"),
         ("100.2 100.7\n", "no whole second"),
-        ("", "no numbers"),
+        ("", "no whole second"),
     ],
 )
 def test_bad_lists(text, message, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 from hybridsearch.cli import search, simulate, train_xgb
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.ranking.features import FEATURES
 from hybridsearch.ranking.model import Model
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
