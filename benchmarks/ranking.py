@@ -18,9 +18,10 @@ from hybridsearch.evaluation.matching import Events as Times
 from hybridsearch.evaluation.matching import loudest_stat
 from hybridsearch.evaluation.sensitivity import radius
 from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.pipeline.assemble import VAR
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.search import VAR, plan_slides
-from hybridsearch.pipeline.unit import Events
+from hybridsearch.pipeline.outcomes import Events
+from hybridsearch.pipeline.search import plan_slides
 from hybridsearch.ranking.model import Model
 from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.glitches import Glitches
@@ -38,7 +39,7 @@ def candidates(strain, seconds, slides):
 def rankings(events, models):
     """Each statistic, for the candidates that are above eta0's floor."""
     reweighted = events.snr / ((1 + np.maximum(events.chisq, 1) ** 3) / 2) ** (1 / 6)
-    return {"re-weighted SNR": np.linalg.norm(reweighted, axis=1), "eta0": events.eta0} | {
+    return {"re-weighted SNR": np.sqrt(np.nansum(reweighted**2, axis=1)), "eta0": events.eta0} | {
         f"eta0 W ({name})": events.eta0 * model.penalty(events.eta0, events.features, 0)
         for name, model in models.items()
     }

@@ -12,9 +12,13 @@ import h5py
 from hybridsearch.errors import InputError
 
 
+def shipped_folder(folder: str) -> Path:
+    return Path(str(resources.files(f"hybridsearch.{folder}")))
+
+
 def shipped(folder: str, source: str | Path, suffix: str) -> Path:
     """The file that `source` names: a path, or else one that ships in a folder of the package."""
-    ours = Path(str(resources.files(f"hybridsearch.{folder}"))) / f"{source}{suffix}"
+    ours = shipped_folder(folder) / f"{source}{suffix}"
     return ours if ours.is_file() and not Path(source).is_file() else Path(source).resolve()
 
 

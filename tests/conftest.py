@@ -28,7 +28,7 @@ def filters():
 
 @pytest.fixture(scope="session")
 def simulate():
-    """A function that makes H1 and L1 strain from GPS 1,240,000,000, as writable arrays.
+    """A function that makes strain from GPS 1,240,000,000, as writable arrays.
 
     Each merger is (seconds from the start, mass1, mass2, network SNR).
     """
@@ -42,10 +42,8 @@ def simulate():
 
     start, curve = 1_240_000_000, noise_curve("O3")
 
-    def make(seconds, *mergers, seed=0):
-        strain = [
-            GaussianNoise.between(d, start, start + seconds, curve, seed) for d in ("H1", "L1")
-        ]
+    def make(seconds, *mergers, seed=0, detectors=("H1", "L1")):
+        strain = [GaussianNoise.between(d, start, start + seconds, curve, seed) for d in detectors]
         if mergers:
             tc, mass1, mass2, snr = np.transpose(mergers).astype(float)
             place = {
@@ -60,7 +58,7 @@ def simulate():
                 POPULATIONS[3].static_args | place,
             )
             signals = signals.replace(
-                distance=network_snr(signals, {"H1": curve, "L1": curve}) / snr
+                distance=network_snr(signals, dict.fromkeys(detectors, curve)) / snr
             )
             strain = [InjectedSeries.of(series, signals) for series in strain]
         return [series.crop(series.start, series.end) for series in strain]

@@ -30,7 +30,8 @@ class _Model(extending.models.PrimitiveModel):
 Lanes = Any  # such a value; it exists only in compiled code, and has +, - and *
 # Counting references would slow inner loops, so these functions cannot allocate arrays.
 _njit: Any = numba.njit
-inline, kernel = _njit(forceinline=True, _nrt=False), _njit(cache=True, _nrt=False)
+inline = _njit(forceinline=True, _nrt=False)
+kernel = _njit(cache=True, error_model="numpy", _nrt=False)
 
 _LANES = _Type("Lanes")
 _intrinsic: Any = extending.intrinsic  # its callers omit the first argument

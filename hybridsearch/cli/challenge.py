@@ -8,10 +8,10 @@ from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
-    add_model,
     add_noise,
     add_workers,
     between,
+    chosen_engine,
     chosen_glitches,
     execute,
 )
@@ -40,20 +40,19 @@ def parser() -> Parser:
         help="the HDF5 file to write, with two plots beside it (default: dataset-N.hdf)",
     )
     add_engine(top)
-    add_model(top)
     add_workers(top)
     add_force(top)
     return top
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hybridsearch.bank.bank import bank_path
     from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
     from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison, found_line
     from hybridsearch.strain.hdf import split_source
 
-    inputs = [bank_path(args.bank), *(split_source(source)[1] for source in args.noise)]
+    engine, inputs = chosen_engine(args)
+    inputs += (split_source(source)[1] for source in args.noise)
     inputs += filter(None, [args.glitch_samples])
     output = args.output or Path(f"dataset-{args.dataset}.hdf")
     paths = checked_outputs(output, SCORE_PLOTS, args.force, inputs)
@@ -64,10 +63,8 @@ def _run(args: argparse.Namespace) -> None:
     campaign = run_campaign(
         dataset,
         args.months,
-        bank=args.bank,
-        model=args.model,
         workers=args.workers,
-        device=args.device,
+        **engine,
     )
     comparison = Comparison(
         campaign.sensitivity,

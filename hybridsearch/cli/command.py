@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from hybridsearch.errors import InputError
 
@@ -69,8 +69,7 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_engine(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--bank", default="bbh", help="a bank file, or bbh (the default)")
+def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         choices=("auto", "cpu", "cuda"),
@@ -79,13 +78,29 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    """The options that `chosen_engine` reads."""
+    parser.add_argument(
+        "--bank",
+        action="append",
+        help="a bank file, bbh (the default) or imbh; repeat it to search several together",
+    )
     parser.add_argument(
         "--model",
-        default="auto",
+        action="append",
         metavar="PATH|none",
-        help="the ranking model (default: the shipped one, if the bank is the shipped one)",
+        help="the ranking model for a bank (default: the shipped one, for a shipped bank)",
     )
+    add_device(parser)
+
+
+def chosen_engine(args: argparse.Namespace) -> tuple[dict[str, Any], list[Path]]:
+    """The options for `search`, and the files that they name."""
+    from hybridsearch.bank.bank import DEFAULT_BANK, bank_path
+
+    banks, models = args.bank or [DEFAULT_BANK], args.model or ["auto"]
+    files = [*map(bank_path, banks), *map(Path, models)]
+    return {"bank": banks, "model": models, "device": args.device}, files
 
 
 def add_noise(parser: argparse.ArgumentParser) -> None:

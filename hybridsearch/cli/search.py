@@ -1,4 +1,4 @@
-"""Search H1 and L1 strain for binary black hole mergers."""
+"""Search the strain of two or three detectors for binary black hole mergers."""
 
 import argparse
 import functools
@@ -10,10 +10,11 @@ from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
-    add_model,
     add_strain_options,
     add_workers,
     between,
+    chosen_engine,
+    comma_separated,
     execute,
 )
 
@@ -31,6 +32,12 @@ def parser() -> Parser:
     )
     parser.add_argument("output", type=Path, metavar="OUT", help="the HDF5 events file to write")
     add_strain_options(parser)
+    parser.add_argument(
+        "--detectors",
+        type=comma_separated,
+        metavar="LIST",
+        help="two or more of H1, L1, V1 and K1, such as H1,L1 (default: all that are given)",
+    )
     gps = between(float, 0, 2**31 - 1)
     parser.add_argument("--start", type=gps, metavar="GPS", help="search nothing earlier")
     parser.add_argument("--end", type=gps, metavar="GPS", help="search nothing later")
@@ -46,14 +53,12 @@ def parser() -> Parser:
         help="time slides, 0 to 10,000 (default: 100, or as many more as make 300,000 s)",
     )
     add_engine(parser)
-    add_model(parser)
     add_workers(parser)
     add_force(parser)
     return parser
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hybridsearch.bank.bank import bank_path
     from hybridsearch.files import check_output
     from hybridsearch.strain.hdf import refuse_strain, split_source
     from hybridsearch.strain.segments import read_spans
@@ -62,8 +67,9 @@ def _run(args: argparse.Namespace) -> None:
 
     refuse_strain(split_source(args.output)[1])
     paths = [split_source(source)[1] for source in args.inputs]
-    paths += map(Path, [*args.segments, *args.vetoes, args.model])
-    check_output(args.output, args.force, [*paths, bank_path(args.bank)])
+    paths += map(Path, [*args.segments, *args.vetoes])
+    engine, engine_files = chosen_engine(args)
+    check_output(args.output, args.force, [*paths, *engine_files])
     lists = [read_spans(path) for path in args.segments]
     vetoes = [span for path in args.vetoes for span in read_spans(path)]
     strain = open_sources(*args.inputs, channels=args.channels, masks=args.masks)
@@ -77,11 +83,10 @@ def _run(args: argparse.Namespace) -> None:
         end=args.end,
         segments=functools.reduce(intersection, lists) if lists else None,
         vetoes=vetoes,
-        bank=args.bank,
-        model=args.model,
+        detectors=args.detectors,
         slides=args.slides,
         workers=args.workers,
-        device=args.device,
+        **engine,
     )
     options = {name: getattr(args, name) for name in _RECORDED}
     result = replace(result, settings=result.settings | options)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hybridsearch.cli.command import (
     Parser,
-    add_engine,
+    add_device,
     add_force,
     add_strain_options,
     add_workers,
@@ -57,7 +57,8 @@ def parser() -> Parser:
     simulated.add_argument(
         "--glitch-samples", type=Path, metavar="FILE", help="mix in your own glitches"
     )
-    add_engine(top)
+    top.add_argument("--bank", default="bbh", help="a bank file, bbh (the default) or imbh")
+    add_device(top)
     add_workers(top)
     add_force(top)
     return top

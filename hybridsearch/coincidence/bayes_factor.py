@@ -7,128 +7,154 @@ the length of z along s u_j, and g(x) = exp(x²/2) / x⁵ is the integral over p
 import numba
 import numpy as np
 
+from hybridsearch.backend.lanes import (
+    LANES,
+    Lanes,
+    inline,
+    kernel,
+    largest,
+    load,
+    splat,
+    store,
+    where_above,
+)
 from hybridsearch.coincidence.sky import Sky
 
 _DEPTH = 6.0  # terms that cannot come within e^-6 of the largest are skipped
+_ONE = np.float32(1)
 
 
 def log_bayes_factor(
-    sky: Sky, log_prior: np.ndarray, first: np.ndarray, second: np.ndarray, sensitivity: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """ln B of n candidates, and the template and two samples, shape (n, 3), that add most to it.
+    sky: Sky, log_prior: np.ndarray, first: np.ndarray, others: np.ndarray, sensitivity: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """ln B of n candidates, and the template and each detector's sample that add most to it.
 
     Parameters
     ----------
     log_prior
         (n, templates).
-    first, second
-        Complex SNR, (n, templates, samples), about the same time; `second` has `sky.reach` more
-        samples at each end.
+    first
+        The first detector's complex SNR, (n, templates, samples).
+    others
+        The others', (n, templates, detectors - 1, samples), about the same time and longer at each
+        end by at least the greatest delay.
     sensitivity
-        (n, 2), against the bank's noise.
+        (n, detectors), against the bank's noise.
     """
-    own, other = np.abs(sky.response[..., 0]) ** 2, np.abs(sky.response[..., 1]) ** 2
-    cross = sky.response[..., 0].conj() * sky.response[..., 1]
-    table = np.array([own, other, 2 * cross.real, -2 * cross.imag, sky.weight], np.float32)
-    log_b, best = np.empty(len(first)), np.zeros((len(first), 3), np.int64)
-    _sum(table, log_prior, first, second, sensitivity, log_b, best)
-    return log_b, best
+    offsets = sky.delay[:, 1:] + (others.shape[-1] - first.shape[-1]) // 2
+    responses = np.moveaxis(sky.response.reshape(-1, LANES, sky.delay.shape[1]), 2, 1)
+    parts = [responses.real, responses.imag, sky.weight.reshape(-1, 1, LANES)]
+    table = np.concatenate(parts, axis=1, dtype=np.float32)
+    log_b, best = _sum(table, offsets, log_prior, first, others, sensitivity.astype(np.float32))
+    template, time, delay = best.T
+    return log_b, template, np.column_stack([time, time[:, None] + offsets[delay]])
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _sum(
     table: np.ndarray,
+    offsets: np.ndarray,
     log_prior: np.ndarray,
     first: np.ndarray,
-    second: np.ndarray,
+    others: np.ndarray,
     sensitivity: np.ndarray,
-    log_b: np.ndarray,
-    best: np.ndarray,
-) -> None:
-    delays, scaled = table.shape[1], np.empty_like(table)
-    templates, times = first.shape[1:]
-    halves, power_b = np.empty(table.shape[2], np.float32), np.empty(second.shape[1:], np.float32)
-    own = np.empty((templates, times))  # the first detector's part of a term, with the prior
-    ceiling = np.empty_like(own)  # the most that any term at this template and time can be
+) -> tuple[np.ndarray, np.ndarray]:
+    log_b, best = np.empty(len(first)), np.zeros((len(first), 3), np.int64)
+    scaled, total = np.empty(table.shape, np.float32), np.empty(LANES, np.float32)
     for n in range(len(first)):
-        _rescale(table, sensitivity[n, 0], sensitivity[n, 1], scaled)
-        a, b = first[n], second[n]
-        for k in range(templates):
-            for t in range(b.shape[1]):
-                power_b[k, t] = (b[k, t].real ** 2 + b[k, t].imag ** 2) * np.float32(0.5)
-            for t in range(times):
-                own[k, t] = log_prior[n, k] + (a[k, t].real ** 2 + a[k, t].imag ** 2) / 2
-                loudest = np.float32(0)
-                for d in range(delays):
-                    loudest = max(loudest, power_b[k, t + d])
-                ceiling[k, t] = own[k, t] + loudest
-
-        # Start at the highest ceiling, so that `peak` is soon near its final value.
-        peak, total = -1e30, 0.0
-        k, t = divmod(ceiling.argmax(), times)
-        for _ in range(ceiling.size):
-            for d in range(delays if ceiling[k, t] >= peak - _DEPTH else 0):
-                if own[k, t] + power_b[k, t + d] < peak - _DEPTH:
-                    continue
-                half = _exponents(scaled, d, a[k, t], b[k, t + d], halves)
-                term = log_prior[n, k] + half
-                if term < peak - _DEPTH:
-                    continue
-                if term > peak:
-                    total *= np.exp(max(peak - term, -700.0))
-                    peak = term
-                    best[n, 0], best[n, 1], best[n, 2] = k, t, t + d
-                square = max(2 * half, np.float32(9))
-                share = _share(scaled[4, d], halves, half) * np.exp(np.float32(term - peak))
-                total += share / (square * square * np.sqrt(square))
-            k, t = (k, t + 1) if t + 1 < times else ((k + 1) % templates, 0)
-        log_b[n] = peak + np.log(total + 1e-300)
+        _rescale(table, sensitivity[n], scaled)
+        a, b = first[n], others[n]
+        own = (log_prior[n].reshape(-1, 1) + (a.real**2 + a.imag**2) / 2).astype(np.float32)
+        power = (b.real**2 + b.imag**2) * np.float32(0.5)
+        most = np.zeros(len(a), np.float32)  # that the other detectors can add to a template
+        for k, d in np.ndindex(b.shape[:2]):
+            loudest = np.float32(0)
+            for value in power[k, d]:
+                loudest = max(loudest, value)
+            most[k] += loudest
+        # Start at the highest ceiling, so that the largest term is soon nearly known.
+        best[n, 0], best[n, 1] = divmod((own + most.reshape(-1, 1)).argmax(), a.shape[1])
+        peak = _terms(scaled, offsets, log_prior[n], a, b, own, power, most, total, best[n])
+        log_b[n] = peak + np.log(total.sum() + 1e-300)
+    return log_b, best
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _rescale(table: np.ndarray, first: float, second: float, scaled: np.ndarray) -> None:
-    """The dictionary at these sensitivities: x²/2 as a quadratic form, and weights."""
-    a, b, ab = np.float32(first**2), np.float32(second**2), np.float32(first * second)
-    for d in range(table.shape[1]):
-        for j in range(table.shape[2]):
-            square = a * table[0, d, j] + b * table[1, d, j]
-            half = np.float32(0.5) / square
-            scaled[0, d, j], scaled[1, d, j] = a * half * table[0, d, j], b * half * table[1, d, j]
-            scaled[2, d, j], scaled[3, d, j] = (
-                ab * half * table[2, d, j],
-                ab * half * table[3, d, j],
-            )
-            scaled[4, d, j] = table[4, d, j] * square * np.sqrt(square)
+def _rescale(table: np.ndarray, sensitivity: np.ndarray, scaled: np.ndarray) -> None:
+    """The dictionary at these sensitivities, with responses of length 1 / sqrt(2)."""
+    parts = 2 * len(sensitivity)
+    factors, square = np.concatenate((sensitivity, sensitivity)), np.empty(LANES, np.float32)
+    for row in range(len(table)):
+        square[:] = 0
+        for part in range(parts):
+            for j in range(LANES):
+                square[j] += (factors[part] * table[row, part, j]) ** 2
+        for j in range(LANES):
+            scaled[row, parts, j] = table[row, parts, j] * square[j] * np.sqrt(square[j])
+            square[j] = np.sqrt(np.float32(0.5) / square[j])
+        for part in range(parts):
+            for j in range(LANES):
+                scaled[row, part, j] = factors[part] * table[row, part, j] * square[j]
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
-def _exponents(
-    scaled: np.ndarray, d: int, a: complex, b: complex, halves: np.ndarray
+@kernel
+def _terms(
+    scaled: np.ndarray,
+    offsets: np.ndarray,
+    log_prior: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    own: np.ndarray,
+    power: np.ndarray,
+    most: np.ndarray,
+    total: np.ndarray,
+    best: np.ndarray,
 ) -> np.float32:
-    """Fill `halves` with x²/2 of the entries at one delay, and return the largest."""
-    aa, bb = a.real * a.real + a.imag * a.imag, b.real * b.real + b.imag * b.imag
-    ab = a * b.conjugate()
-    largest = np.float32(0)
-    for j in range(len(halves)):
-        halves[j] = (
-            scaled[0, d, j] * aa
-            + scaled[1, d, j] * bb
-            + scaled[2, d, j] * ab.real
-            + scaled[3, d, j] * ab.imag
-        )
-    for j in range(len(halves)):
-        largest = max(largest, halves[j])
-    return largest
+    """Return the largest exponent, and leave in `total` the sum relative to it.
+
+    `best` gives the template and time to start from, and gets those and the delay of the largest.
+    """
+    (templates, times), rows, partners = a.shape, len(scaled) // len(offsets), b.shape[1]
+    k, t, peak, depth, sums = best[0], best[1], np.float32(-1e30), np.float32(_DEPTH), splat(0)
+    for _ in range(a.size):
+        for delay in range(len(offsets) if own[k, t] + most[k] > peak - depth else 0):
+            ceiling = own[k, t] + power[k, 0, t + offsets[delay, 0]]
+            if partners > 1:
+                ceiling += power[k, 1, t + offsets[delay, 1]]
+            for row in range(delay * rows, (delay + 1) * rows if ceiling > peak - depth else 0):
+                at = row * scaled.shape[1]
+                real, imag = _along(scaled, at, partners + 1, a[k, t])
+                for d in range(partners):
+                    more = _along(scaled, at + d + 1, partners + 1, b[k, d, t + offsets[delay, d]])
+                    real, imag = real + more[0], imag + more[1]
+                halves = real * real + imag * imag  # x²/2
+                half, prior = largest(halves), np.float32(log_prior[k])
+                if prior + half < peak - depth:
+                    continue
+                if prior + half > peak:
+                    sums = sums * _exp(splat(peak - prior - half))
+                    peak, best[0], best[1], best[2] = prior + half, k, t, delay
+                square = max(half + half, np.float32(9))
+                weight = load(scaled, at + 2 * partners + 2) * splat(
+                    _ONE / (square * square * np.sqrt(square))
+                )
+                sums = sums + weight * _exp(halves + splat(prior - peak))
+        k, t = (k, t + 1) if t + 1 < times else ((k + 1) % templates, 0)
+    store(total, 0, sums)
+    return peak
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
-def _share(weights: np.ndarray, halves: np.ndarray, largest: np.float32) -> np.float32:
-    """The weighted sum of exp(x²/2), relative to the largest."""
-    share = np.float32(0)
-    for j in range(len(halves)):
-        # exp(y) as (1 + y/256)^256, which unlike exp compiles to vector instructions
-        value = max(np.float32(1) + (halves[j] - largest) * np.float32(1 / 256), np.float32(0.8))
-        for _ in range(8):
-            value *= value
-        share += weights[j] * value
-    return share
+@inline
+def _along(scaled: np.ndarray, at: int, detectors: int, z: complex) -> tuple[Lanes, Lanes]:
+    """z times the conjugates of one detector's responses."""
+    a, b, c, d = load(scaled, at), load(scaled, at + detectors), splat(z.real), splat(z.imag)
+    return a * c + b * d, a * d - b * c
+
+
+@inline
+def _exp(y: Lanes) -> Lanes:
+    """(1 + y/1024)^1024, for y <= 0."""
+    value = splat(1) + where_above(y, splat(-40), y, splat(-40)) * splat(1 / 1024)
+    for _ in range(10):
+        value = value * value
+    return value

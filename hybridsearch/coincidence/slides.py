@@ -1,7 +1,7 @@
-"""Time slides: the second detector's data moved round the searched span.
+"""Time slides: each detector's data moved round the searched span, one shift beyond the last's.
 
-The slides are a sixteenth of a second apart, about half the span away. A trigger's slides then
-read one stretch of the other detector's SNR series, at a fraction of the cost of scattered ones.
+The shifts are a sixteenth of a second apart, and far from zero. A trigger's slides then read one
+stretch of another detector's SNR series, at a fraction of the cost of scattered ones.
 
 Quiet noise events are so common that a few slides measure their rate. So each later slide has a
 higher floor, where events are rarer.
@@ -28,23 +28,26 @@ class Slides:
     count: int
     full: int  # how many of them reach down to the search's own floor
     known: tuple[int, ...] = ()  # ticks of mergers to leave out
+    span: range = range(0)  # of ticks
+    gap: int = 0  # ticks before the first step
 
-    def within(self, ticks: int, known: Iterable[float]) -> "Slides":
+    def within(self, span: range, detectors: int, known: Iterable[float]) -> "Slides":
         """As many as a span has room for, leaving out the mergers at the ticks `known`."""
-        count = min(self.count, max((ticks - 2 * _LEAST_SHIFT) // STEP + 1, 0))
-        return Slides(count, self.full, tuple(map(round, known)))
+        room = len(span) // (detectors - 1)
+        count = min(self.count, max((room - 2 * _LEAST_SHIFT) // STEP + 1, 0))
+        gap = (room - (count + 1) * STEP) // 4 * 2
+        return Slides(count, self.full, tuple(map(round, known)), span, gap)
 
     def clear(self, ticks: np.ndarray) -> np.ndarray:
         """Which ticks may be slid."""
-        return np.all(np.abs(ticks[:, None] - np.array(self.known)) > CLEARANCE * RATE, axis=1)
+        return np.all(np.abs(ticks[..., None] - np.array(self.known)) > CLEARANCE * RATE, axis=-1)
 
     def reaching(self, stat: np.ndarray) -> np.ndarray:
         """The last slide whose floor lies below each statistic, or -1 below the search's floor."""
         gain = np.exp(np.minimum(_GROWTH * (stat**2 - FLOOR**2) / 2, 30))
         return np.where(stat > FLOOR, np.minimum(self.full * gain, self.count), -1).astype(int)
 
-    def move(self, ticks: np.ndarray, slides: np.ndarray, span: range) -> np.ndarray:
-        """The second detector's ticks for the first's; negative slides go the other way."""
-        gap = (len(span) - (self.count + 1) * STEP) // 4 * 2
-        shift = np.sign(slides) * gap + slides * STEP
-        return span.start + (ticks - span.start + shift) % len(span)
+    def move(self, ticks: np.ndarray, slides: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The ticks that go with these in detectors so many places later in the network."""
+        shift = places * ((slides > 0) * self.gap + slides * STEP)
+        return self.span.start + (ticks - self.span.start + shift) % len(self.span)

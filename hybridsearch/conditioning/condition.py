@@ -6,6 +6,7 @@ import numpy as np
 
 from hybridsearch.conditioning.blocks import fade_ends
 from hybridsearch.conditioning.drift import Drift, correct_drift
+from hybridsearch.conditioning.recolouring import is_white, recolour
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.conditioning.spectrum import estimate_psd
 from hybridsearch.conditioning.transients import Judge, remove_glitches
@@ -25,15 +26,20 @@ class Conditioned:
     drift: Drift
     holes: np.ndarray  # (n, 2), the samples removed with glitches
     mergers: np.ndarray  # mask of the samples that hold loud mergers
+    was_white: bool  # whether the input had been whitened already
 
 
 def condition(strain: np.ndarray, unit: float, f_lower: float, judge: Judge) -> Conditioned:
     """Whiten what `resample` returned, remove its loud glitches and flatten its drift."""
-    whitener = Whitener.from_psd(estimate_psd(strain[RATE:-RATE], f_lower), f_lower)
+    psd = estimate_psd(strain[RATE:-RATE], f_lower)
+    if was_white := is_white(psd):
+        strain, unit = recolour(strain, psd)
+        psd = estimate_psd(strain[RATE:-RATE], f_lower)
+    whitener = Whitener.from_psd(psd, f_lower)
     white = whitener.whiten(strain)
     fade_ends(white, 3 * RATE // 2, 2 * RATE)
     holes, mergers = remove_glitches(white, whitener, judge)
     usable = ~(holes | mergers)
     usable[: 2 * RATE] = usable[-2 * RATE :] = False
     white, drift = correct_drift(white, usable, whitener.live, f_lower)
-    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes), mergers)
+    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes), mergers, was_white)

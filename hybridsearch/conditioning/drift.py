@@ -82,5 +82,6 @@ def _noise_level(power: np.ndarray, usable: np.ndarray, widths: np.ndarray) -> n
     change, chance = running(clipped / mean, _SLOW)
     real_share = 1 - chance.mean(axis=0) / np.maximum(np.mean(change**2, axis=0), 1e-9)
     level = mean * np.maximum(1 + np.maximum(real_share, 0) * change, 1e-3)
-    change, chance = running(clipped / level, _FAST)
-    return level * (1 + change * np.maximum(1 - 9 * chance / np.maximum(change**2, 1e-9), 0))
+    change, chance = running(clipped / mean, _FAST)
+    step = np.log(np.maximum(mean * (1 + change) / level, 1e-9))
+    return level * np.exp(step * np.maximum(1 - 9 * chance / np.maximum(step**2, 1e-9), 0))

@@ -1,13 +1,14 @@
 """Raw strain to the band, rate and sampling grid that every detector shares."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from hybridsearch.conditioning.blocks import fade_ends, overlapping, ramp
+from hybridsearch.conditioning.blocks import fade_ends, padded, ramp
 
 RATE = 1024  # Hz
 F_UPPER = 496.0  # Hz; below the violin modes of LIGO's suspensions
-_BLOCK, _MARGIN = 16, 1  # s
+_BLOCK, _MARGIN = 16, 2  # s
 _BATCH = 4  # blocks at a time, to stay in cache
 
 
@@ -16,17 +17,19 @@ def resample(
 ) -> tuple[np.ndarray, float]:
     """Band-passed float32 strain at `RATE`, starting `delay` seconds (under a sample) later.
 
-    Returns it with its unit, since strain is too small for float32. `samples` is overwritten.
+    Returns it with its unit, since strain is too small for float32.
     """
-    sparse = samples[:: rate // 4]
-    samples -= sparse.mean()
-    unit = float(np.abs(sparse).mean()) or 1.0
-    fade_ends(samples, 0, rate)
+    keep = range(_MARGIN * rate, (_BLOCK - _MARGIN) * rate)
+    longer, _ = padded(samples, _BLOCK * rate, keep)
+    inner = longer[keep.start : keep.start + len(samples)]
+    inner -= inner[:: rate // 4].mean()
+    unit = float(np.abs(inner[:: rate // 4]).mean()) or 1.0
+    fade_ends(inner, 0, rate)
 
     frequencies = fft.rfftfreq(_BLOCK * RATE, 1 / RATE)
     band = ramp(frequencies, 0.5 * f_lower, 0.9 * f_lower) * ramp(-frequencies, -510, -F_UPPER)
     response = band * np.exp(2j * np.pi * frequencies * delay) * (RATE / rate / unit)
-    blocks = overlapping(samples, _BLOCK * rate, range(_MARGIN * rate, (_BLOCK - _MARGIN) * rate))
+    blocks = sliding_window_view(longer, _BLOCK * rate)[:: len(keep)]
     strain = np.empty((len(blocks), (_BLOCK - 2 * _MARGIN) * RATE), np.float32)
     for first in range(0, len(blocks), _BATCH):
         spectra = fft.rfft(blocks[first : first + _BATCH])[:, : len(response)] * response

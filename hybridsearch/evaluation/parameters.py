@@ -39,7 +39,7 @@ def decisive_chirp_distance(injections: Injections) -> np.ndarray:
     sidereal = np.array([lal.GreenwichMeanSiderealTime(tc) for tc in injections["tc"].tolist()])
     sky = injections["dec"], injections["ra"] - sidereal, injections["polarization"]
     cosine = np.cos(injections["inclination"])
-    responses = (detector.response(*sky) for detector in DETECTORS.values())
+    responses = (DETECTORS[name].response(*sky) for name in ("H1", "L1"))
     amplitudes = [np.hypot(p * (1 + cosine**2) / 2, c * cosine) for p, c, _ in responses]
     scale = (REFERENCE_CHIRP_MASS / mchirp(injections)) ** (5 / 6)
     return injections["distance"] * scale / np.min(amplitudes, axis=0)

@@ -27,6 +27,11 @@ _GROUP_WIDTH = 0.55  # s, in the time from 15% above the start frequency
 _GLITCH_F0, _GLITCH_GBW = np.meshgrid([11, 20, 40, 80, 160, 320], [0.3, 0.8, 2, 5])
 
 
+def lead_time(bank: Bank) -> int:
+    """Seconds of data needed before a merger."""
+    return int(np.ceil(bank.duration.max())) + 1
+
+
 class Filters:
     """The bank's templates, followed by glitch shapes, as rows: one waveform within one group.
 
@@ -70,7 +75,7 @@ class Filters:
         coarse = self._sampled(amplitude, -bank.coarse.phase, COARSE)
         self.coarse = backend.pack(coarse[None, :, self.coarse_bins])
 
-        self.lead = int(np.ceil(bank.duration.max())) + 1  # s of data needed before a merger
+        self.lead = lead_time(bank)
         self.block = max(16, 2 ** int(np.ceil(np.log2(2 * self.lead))))  # s
         self.chirps = [
             backend.xp.asarray(c.astype(np.complex64, order="C")) for c in self._chirps()

@@ -12,13 +12,13 @@ from scipy import fft
 
 from hybridsearch.backend.base import SWEEP, Array, FilterSets
 from hybridsearch.conditioning.blocks import overlapping, ramp
-from hybridsearch.conditioning.resample import RATE
+from hybridsearch.conditioning.resample import F_UPPER, RATE
 from hybridsearch.filtering.filters import COMPLEX_RATE, LOW_RATE, SHORT
 from hybridsearch.filtering.norms import Norms
 
 _STEP = RATE // LOW_RATE  # ticks between the samples of the low band
 _WIDE, _SHARED = 2, 1344  # s of a transform for one row, and the ticks that it can serve
-_TAPS = 5  # samples to each side from which an odd tick is interpolated
+_TAPS = 5  # samples beyond the ends that help to interpolate the odd ticks
 
 
 class MatchedFilter:
@@ -67,11 +67,10 @@ class MatchedFilter:
         piece = ticks // _SHARED
         new = np.ones(len(rows), bool)
         new[1:] = (rows[1:] != rows[:-1]) | (piece[1:] != piece[:-1])
-        centres, half = _SHARED * piece + _SHARED // 2, (_SHARED // 2 + reach) // 2 + 2
+        centres, half = _SHARED * piece + _SHARED // 2, (_SHARED // 2 + reach) // 2 + _TAPS + 2
         z = self._outputs(rows[new], centres[new], half, COMPLEX_RATE)
-        halfway = self.norms.halfway[self.filters.waveform[rows[new]]]
-        starts = ticks - centres + 2 * half - reach
-        return _loudest(z, halfway, np.cumsum(new) - 1, starts, 2 * reach + 1)
+        starts, either_side = ticks - centres + 2 * half - reach, _to_ticks(2).T[1::2].copy()
+        return _loudest(z, either_side, np.cumsum(new) - 1, starts, 2 * reach + 1)
 
     def cell_snr(
         self, cells: np.ndarray, ticks: np.ndarray, reach: int, kept: np.ndarray | None = None
@@ -129,26 +128,38 @@ def _onto_grid(seconds: int) -> np.ndarray:
 
 @functools.cache
 def _to_ticks(reach: int) -> np.ndarray:
-    """The matrix that interpolates samples at `COMPLEX_RATE` to the ticks within `reach`."""
-    half = reach // 2 + _TAPS
-    lag = np.arange(-reach, reach + 1) / 2 - np.arange(-half, half + 1)[:, None]
-    window = np.cos(np.pi / 2 * np.clip(lag / (_TAPS + 0.5), -1, 1)) ** 2
-    centre = 200 / COMPLEX_RATE  # of the band that it gets right, which holds nearly all the SNR
-    return (np.sinc(lag) * window * np.exp(2j * np.pi * centre * lag)).astype(np.complex64)
+    """The matrix that takes samples at `COMPLEX_RATE` to the ticks within `reach`.
+
+    It has the least squared error for a spectrum that falls with frequency, as an SNR's does.
+    """
+    half, frequencies = reach // 2 + _TAPS, np.arange(0.0, F_UPPER)
+    size = 1 / np.maximum(frequencies, 100)[:, None]
+    known, wanted = (
+        size * np.exp(2j * np.pi * np.outer(frequencies, ticks) / RATE)
+        for ticks in (np.arange(-2 * half, 2 * half + 1, 2), np.arange(-reach, reach + 1))
+    )
+    return np.linalg.lstsq(known, wanted, rcond=1e-3)[0].astype(np.complex64)
 
 
 @numba.njit(cache=True, fastmath=True)
 def _loudest(
-    z: np.ndarray, halfway: np.ndarray, rows: np.ndarray, starts: np.ndarray, count: int
+    z: np.ndarray, either_side: np.ndarray, rows: np.ndarray, starts: np.ndarray, count: int
 ) -> np.ndarray:
-    """The greatest |z| of a row in `count` half samples from each start."""
-    power = np.zeros(len(rows), np.float32)
+    """The greatest |z| of a row in `count` half samples from each start.
+
+    Only the two beside the greatest whole sample are interpolated.
+    """
+    power, half = np.zeros(len(rows), np.float32), either_side.shape[1] // 2
     for i in range(len(rows)):
-        row, c, most = z[rows[i]], halfway[rows[i]], np.float32(0)
+        row, most, best = z[rows[i]], np.float32(-1), 0
         for t in range((starts[i] + 1) // 2, (starts[i] + count + 1) // 2):
-            most = max(most, row[t].real ** 2 + row[t].imag ** 2)
-        for t in range(starts[i] // 2, (starts[i] + count) // 2):
-            value = row[t] * c.conjugate() + row[t + 1] * c
-            most = max(most, value.real**2 + value.imag**2)
+            here = row[t].real * row[t].real + row[t].imag * row[t].imag
+            best, most = t if here > most else best, max(most, here)
+        near = row[best - half :]
+        for side in range(2):
+            value = np.complex64(0)
+            for j in range(either_side.shape[1]):
+                value += near[j] * either_side[side, j]
+            most = max(most, value.real * value.real + value.imag * value.imag)
         power[i] = most
     return np.sqrt(power)

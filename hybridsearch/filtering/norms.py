@@ -46,7 +46,7 @@ class Norms:
         return np.sqrt(2 * RATE / variance), halfway
 
 
-@functools.lru_cache(maxsize=3)
+@functools.lru_cache(maxsize=4)
 def norms_of(filters: Filters, whitener: Whitener) -> Norms:
     """They are kept for each detector, as every loud transient needs them."""
     return Norms(filters, whitener)

@@ -25,9 +25,10 @@ class Family:
     burst_gap: float = 30.0  # s, the mean between a burst's glitches; assumed
 
     def rate(self, detector: str) -> float:
-        """Glitches per second, of any SNR."""
+        """Glitches per second, of any SNR. Detectors with no count get the mean of the others."""
         counted = self._louder(COUNTED_SNR) / self._louder(MIN_SNR)
-        return self.per_hour[detector] / 3600 / counted
+        per_hour = self.per_hour.get(detector, sum(self.per_hour.values()) / len(self.per_hour))
+        return per_hour / 3600 / counted
 
     def draw_snr(self, count: int, rng: np.random.Generator) -> np.ndarray:
         louder = rng.random(count) * self._louder(MIN_SNR)

@@ -1,21 +1,23 @@
-"""Cutting the time that the detectors share into units of work."""
+"""Cutting the time that two or more detectors share into units of work."""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hybridsearch.errors import InputError
-from hybridsearch.pipeline.selection import Reasons, unread, unsearched, with_flags
+from hybridsearch.conditioning.condition import EDGE
+from hybridsearch.physics.detectors import DETECTORS
+from hybridsearch.pipeline.selection import Reasons, unread, unsearched, unwanted, with_flags
+from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import Series, join
-from hybridsearch.strain.spans import complement
+from hybridsearch.strain.spans import complement, difference, shared, union
 
-NETWORK = ("H1", "L1")
 MIN_DURATION = 16.0  # s; less gives no usable spectrum
 UNIT_DURATION = 1024.0  # s at most; one spectrum serves a unit, and slides stay within it
-_AFTER = 8.0  # s read beyond a unit's end
+_SETTLING, _AFTER = 4.0, 8.0  # s read before the longest template, and beyond a unit's end
 _CONTEXT = 128.0  # s that a shorter unit reads, where there are so many, for its spectrum
+_SLIVER = 0.01  # s, too little to search
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,10 @@ class Unit:
     search: tuple[float, float]
     known: tuple[float, ...] = ()  # GPS times of known mergers, which the slides leave out
 
+    @property
+    def network(self) -> tuple[str, ...]:
+        return tuple(series.detector for series in self.series)
+
 
 def plan_units(
     series: Sequence[Series],
@@ -36,39 +42,51 @@ def plan_units(
 ) -> list[Unit]:
     """Units, in time order, that span none of the GPS times `cuts`.
 
-    They cover the common time that is neither `excluded` nor flagged. Each reads at least `lead`
-    seconds before its own, where the data there are sound.
+    Each time that is not `excluded` goes to the largest network, of three detectors at most, that
+    has unflagged data for `EDGE` around it. Each unit reads at least `lead` seconds before its own,
+    where the data there are sound.
     """
-    excluded = with_flags(excluded or {}, (s for s in series if s.detector in NETWORK))
-    sound, wanted = complement(unread(excluded)), complement(unsearched(excluded))
+    joined = {name: join([s for s in series if s.detector == name]) for name in DETECTORS}
+    present = [name for name in DETECTORS if joined[name]]
     units: list[Unit] = []
-    for start, end, parts in _stretches(series):
-        for readable in _within(sound, start, end):
-            done = units[-1].search[1] if units else start  # times may come at two rates
-            for first, last in _within(wanted, max(readable[0], done), readable[1]):
-                edges = [first, *sorted(t for t in set(cuts) if first < t < last), last]
-                units += [Unit(parts, _read(own, lead, readable), own) for own in _pieces(edges)]
-    return units
+    for network in (names for size in (3, 2) for names in itertools.combinations(present, size)):
+        reasons = with_flags(excluded or {}, (s for s in series if s.detector in network))
+        sound, done = complement(unread(reasons)), -np.inf  # times may come at two rates
+        wanted = difference(complement(unsearched(reasons)), union(unit.search for unit in units))
+        for start, end, parts in _stretches([joined[name] for name in network]):
+            for low, high in _within(sound, start, end):
+                if high - low < MIN_DURATION:
+                    continue
+                for first, last in _within(wanted, max(low + EDGE, done), high - EDGE):
+                    owns, done = _pieces(first, last, cuts), last
+                    units += [Unit(parts, _read(own, lead, low, high), own) for own in owns]
+    return sorted(units, key=lambda unit: unit.search)
 
 
-def _stretches(series: Sequence[Series]) -> list[tuple[float, float, tuple[Series, ...]]]:
+def read_unit(unit: Unit, lead: float) -> tuple[np.ndarray, list[Unit]]:
+    """The times read at which no two detectors have data, and units in memory for the rest.
+
+    Gaps are found only on reading, so the unit's time is shared out afresh.
+    """
+    raw = [series.crop(*unit.read) for series in unit.series]
+    good = [[series.view(*span) for span in good_spans(series.samples)] for series in raw]
+    present = shared(union((piece.start, piece.end) for piece in pieces) for pieces in good)
+    outside = unwanted(*unit.search, None, ())
+    parts = plan_units([piece for pieces in good for piece in pieces], lead, (), outside)
+    gaps = difference(np.array([unit.read]), present)
+    return gaps, [replace(part, known=unit.known) for part in parts]
+
+
+def _stretches(by_detector: list[list[Series]]) -> list[tuple[float, float, tuple[Series, ...]]]:
     """The start, end and series of each unbroken time that all detectors have, earliest first."""
-    by_detector = [join([s for s in series if s.detector == name]) for name in NETWORK]
-    if not all(by_detector):
-        found = " and ".join(sorted({s.detector for s in series})) or "no strain"
-        raise InputError(
-            f"the input holds only {found}; give strain for both {' and '.join(NETWORK)}"
-        )
-    stretches = [
-        (start, end, parts)
-        for parts in itertools.product(*by_detector)
-        if (start := max(s.start for s in parts)) < (end := min(s.end for s in parts))
-    ]
-    if not stretches:
-        spans = (f"{s[0].detector} has {s[0].start:.0f} to {s[-1].end:.0f}" for s in by_detector)
-        raise InputError(
-            f"the detectors share no time ({', '.join(spans)}); give data that overlap"
-        )
+    stretches: list[tuple[float, float, tuple[Series, ...]]] = [(-np.inf, np.inf, ())]
+    for series in by_detector:
+        starts, ends = np.transpose([(s.start, s.end) for s in series])
+        stretches = [
+            (max(start, series[i].start), min(end, series[i].end), (*parts, series[i]))
+            for start, end, parts in stretches
+            for i in np.flatnonzero((starts < end) & (ends > start))
+        ]
     return sorted(stretches, key=lambda stretch: (stretch[0], -stretch[1]))
 
 
@@ -77,13 +95,15 @@ def _within(spans: np.ndarray, start: float, end: float) -> list[list[float]]:
     return clipped[clipped[:, 0] < clipped[:, 1]].tolist()
 
 
-def _read(own: tuple[float, float], lead: float, readable: list[float]) -> tuple[float, float]:
-    start, end = readable
-    first = max(min(own[0] - lead, (own[0] + own[1] - _CONTEXT) / 2, end - _CONTEXT), start)
+def _read(own: tuple[float, float], lead: float, start: float, end: float) -> tuple[float, float]:
+    before = max(lead, MIN_DURATION) + _SETTLING
+    first = max(min(own[0] - before, (own[0] + own[1] - _CONTEXT) / 2, end - _CONTEXT), start)
     return first, min(max(own[1] + _AFTER, first + _CONTEXT), end)
 
 
-def _pieces(edges: list[float]) -> Iterator[tuple[float, float]]:
-    for first, last in itertools.pairwise(edges):
-        count = int(np.ceil(max(last - first, 0) / UNIT_DURATION))
+def _pieces(start: float, end: float, cuts: Sequence[float]) -> Iterator[tuple[float, float]]:
+    for first, last in itertools.pairwise(
+        [start, *sorted({t for t in cuts if start < t < end}), end]
+    ):
+        count = int(np.ceil((last - first - _SLIVER) / UNIT_DURATION))
         yield from itertools.pairwise(np.linspace(first, last, count + 1).tolist())

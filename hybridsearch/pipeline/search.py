@@ -1,37 +1,28 @@
 """A whole search: plan the units, run them on workers, and gather the result."""
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
-from hybridsearch import __version__
-from hybridsearch.bank.bank import DEFAULT_BANK, Bank
+from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
-from hybridsearch.filtering.clustering import loudest_in_window
-from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.pipeline import selection
+from hybridsearch.pipeline.assemble import assemble
+from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.plan import MIN_DURATION, NETWORK, Unit
-from hybridsearch.pipeline.unit import Events, Outcome
-from hybridsearch.ranking.model import stat_floor
+from hybridsearch.pipeline.plan import Unit
+from hybridsearch.pipeline.setup import Source
 from hybridsearch.significance.events import SearchResult
-from hybridsearch.significance.far import SlideCurve
 from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import Series
-from hybridsearch.strain.spans import contains, difference, duration, intersection, union
+from hybridsearch.strain.spans import duration, union
 
-VAR = 0.2  # s; covers the timing error of the lightest templates
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
 _SLID_TIME = 300_000  # s of background that short data get by default, if they have room
 _FULL_SLIDES, _FULL_TIME = 3, 60_000  # the least that reach the floor, in number and in s
-_LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 
 
 def search(
@@ -41,8 +32,9 @@ def search(
     end: float | None = None,
     segments: selection.Spans | None = None,
     vetoes: selection.Spans = (),
-    bank: str | Path = DEFAULT_BANK,
-    model: str | Path | None = "auto",
+    detectors: Sequence[str] | None = None,
+    bank: Source | Sequence[Source] = DEFAULT_BANK,
+    model: Source | Sequence[Source] | None = "auto",
     slides: int | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -52,19 +44,23 @@ def search(
     Parameters
     ----------
     strain
-        Any number of series, in any order. Those of detectors other than H1 and L1 are ignored.
+        Any number of series, in any order.
     start, end
         The GPS times between which to search. The data around them still serve for the spectrum.
     segments
         GPS (start, end) pairs outside which the data are not used at all.
     vetoes
         GPS (start, end) pairs that hold no events, slid or not, and count as no livetime.
+    detectors
+        Those to use, among H1, L1, V1 and K1; by default, all that the strain has. Each time is
+        searched with those that have data then, three at most.
     bank
-        A bank file, or the name of a shipped bank.
+        A bank file or the name of a shipped bank, or several.
     model
-        A model file, or None to rank by eta0. `auto` is the shipped model if it fits the bank.
+        Model files, or None to rank by eta0. A bank given none gets the shipped model, if any,
+        that was trained with it.
     slides
-        Time slides, as far as the data allow steps of 0.1 s. The default is 100, or as many more
+        Time slides, as far as the data allow steps of 1/16 s. The default is 100, or as many more
         as make 300,000 s of background.
     workers
         Processes; by default one for each core available.
@@ -73,61 +69,14 @@ def search(
     """
     if slides is not None and not 0 <= slides <= MAX_SLIDES:
         raise InputError(f"cannot make {slides} slides; ask for 0 to {MAX_SLIDES:,}")
-    network = [series for series in strain if series.detector in NETWORK]
     excluded = selection.unwanted(start, end, segments, vetoes)
+    network = selection.choose_detectors(strain, detectors)
     engine = Engine.of(bank, model, device)
-    units = engine.plan(strain, excluded=excluded)
+    units = engine.plan([s for own in network.values() for s in own], excluded=excluded)
     _refuse_copies(units)
-    planned = union(unit.search for unit in units)
-    plan = plan_slides(max(duration(planned), 1), slides)
+    plan = plan_slides(max(duration(union(unit.search for unit in units)), 1), slides)
     results = list(engine.run(units, plan, workers))
-
-    # Units search a little beyond their ends, which may be into a veto.
-    excluded = selection.with_flags(excluded, network)
-    barred = selection.unsearched(excluded)
-    outcomes = [
-        replace(outcome, events=outcome.events[~contains(barred, outcome.events.time)])
-        for result in results
-        for outcome in result.outcomes
-    ]
-    searched = union(outcome.searched for outcome in outcomes)
-    given = union((s.start, s.end) for s in strain)
-    covered = [union((s.start, s.end) for s in network if s.detector == name) for name in NETWORK]
-    lacking = {
-        "one_detector": difference(given, functools.reduce(intersection, covered)),
-        "gap": difference(planned, union(span for result in results for span in result.present)),
-    }
-    skipped = selection.account(difference(given, searched), selection.merged(excluded, lacking))
-    if not outcomes:
-        raise InputError(
-            f"nothing from GPS {given[0, 0]:.0f} to {given[-1, 1]:.0f} can be searched "
-            f"({selection.describe(skipped)}); give or select a longer stretch, in which "
-            f"{' and '.join(NETWORK)} both have {MIN_DURATION:.0f} s "
-            "without a gap (NaN, infinite or constant samples)"
-        )
-    background = slide_curve(outcomes)
-    return SearchResult(
-        events=_event_columns(outcomes, engine.bank, background),
-        background=background,
-        searched=searched,
-        skipped=skipped,
-        removed={
-            name: intersection(union(hole for o in outcomes for hole in o.removed[i]), searched)
-            for i, name in enumerate(NETWORK)
-        },
-        settings={
-            "detectors": list(NETWORK),
-            "ignored_detectors": sorted({s.detector for s in strain} - set(NETWORK)),
-            "repeated_seconds": sum(s.end - s.start for s in network) - sum(map(duration, covered)),
-            "bank": engine.bank_file.name,
-            "model": engine.model_file and engine.model_file.name,
-            "bank_settings": asdict(engine.bank.settings),
-            "slides": plan.count,
-            "floor": stat_floor(engine.model),
-            "device": engine.device,
-        },
-        versions={"hybridsearch": __version__} | {name: version(name) for name in _LIBRARIES},
-    )
+    return assemble(engine, plan, Coverage.of(strain, network, excluded), results)
 
 
 def _refuse_copies(units: Sequence[Unit]) -> None:
@@ -150,37 +99,3 @@ def plan_slides(seconds: float, count: int | None = None) -> Slides:
     if count is None:
         count = min(max(MIN_SLIDES, math.ceil(_SLID_TIME / seconds)), MAX_SLIDES)
     return Slides(count, max(_FULL_SLIDES, math.ceil(_FULL_TIME / seconds)))
-
-
-def slide_curve(outcomes: Sequence[Outcome]) -> SlideCurve:
-    parts = [outcome.events[outcome.events.slide > 0] for outcome in outcomes]
-    slid, unit = (
-        Events.concatenate(parts),
-        np.repeat(np.arange(len(parts)), [len(p) for p in parts]),
-    )
-    lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
-    counts = np.array([outcome.slides.count for outcome in outcomes])
-    return SlideCurve.from_events(
-        slid.stat, slid.slides, unit, lengths[counts > 0].sum(), float(lengths @ counts)
-    )
-
-
-def _event_columns(
-    outcomes: list[Outcome], bank: Bank, background: SlideCurve
-) -> dict[str, np.ndarray]:
-    events = Events.concatenate([outcome.events[outcome.events.slide == 0] for outcome in outcomes])
-    events = events[loudest_in_window(events.slide, events.time, events.stat)]
-    far, is_limit = background.rate(events.stat)
-    return {
-        "time": events.time,
-        "stat": events.stat,
-        "var": np.full(len(events), VAR),
-        "far": far,
-        "far_is_limit": is_limit,
-        "eta0": events.eta0,
-        "w_xgb": events.w_xgb,
-        "template_id": events.template,
-        **dict(zip(PARAMETERS, bank.binaries[events.template].T, strict=True)),
-        **{f"snr_{name}": snr for name, snr in zip(NETWORK, events.snr.T, strict=True)},
-        **{f"chisq_{name}": chisq for name, chisq in zip(NETWORK, events.chisq.T, strict=True)},
-    }

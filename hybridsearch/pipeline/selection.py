@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from hybridsearch.errors import InputError
+from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.strain.series import Series
-from hybridsearch.strain.spans import complement, difference, duration, intersection, union
+from hybridsearch.strain.spans import complement, difference, duration, intersection, shared, union
 
 Spans = Iterable[Sequence[float]]
 Reasons = Mapping[str, np.ndarray]  # GPS spans (n, 2), by the reason for skipping them
@@ -24,6 +25,34 @@ REASONS = {
     "edge_or_too_short": "at edges or in short stretches",
 }
 _LONG_VETO = 32.0  # s; the noise in a longer one could spoil the spectrum
+
+
+def choose_detectors(
+    strain: Sequence[Series], wanted: Sequence[str] | None
+) -> dict[str, list[Series]]:
+    """The series of each detector to use, in the order of `DETECTORS`."""
+    found = sorted({series.detector for series in strain})
+    holds = f"the input holds {'only ' + ' and '.join(found) if found else 'no strain'}"
+    for name in wanted or ():
+        if name not in DETECTORS:
+            raise InputError(f"cannot search {name}; choose among {', '.join(DETECTORS)}")
+        if name not in found:
+            raise InputError(f"{holds}; give strain for {name}, or leave it out of --detectors")
+    names = [name for name in DETECTORS if name in (found if wanted is None else wanted)]
+    if len(names) < 2:
+        cause = holds if wanted is None else "one detector is not searched alone"
+        raise InputError(f"{cause}; give two or more of {', '.join(DETECTORS)}")
+    network = {name: [series for series in strain if series.detector == name] for name in names}
+    covered = {name: union((s.start, s.end) for s in own) for name, own in network.items()}
+    if not len(shared(covered.values())):
+        spans = (
+            f"{name} has {min(s.start for s in own):.0f} to {max(s.end for s in own):.0f}"
+            for name, own in network.items()
+        )
+        raise InputError(
+            f"the detectors share no time ({', '.join(spans)}); give data that overlap"
+        )
+    return network
 
 
 def unwanted(

@@ -9,6 +9,7 @@ from scipy.special import pdtr
 
 from hybridsearch.coincidence.eta0 import coherent_snr
 from hybridsearch.coincidence.pairing import Candidates
+from hybridsearch.coincidence.sky import Sky
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.chisq import DEGREES
@@ -37,8 +38,8 @@ _NETWORK = {
     "veto_cost": Feature("share of the coherent SNR that the vetoes took from eta0"),
     "incoherence": Feature("summed SNR² less the coherent SNR², over the former"),
     "loudest_share": Feature("the loudest detector's share of the summed SNR²"),
-    "delay": Feature("size of the difference in arrival time, in ms"),
-    "phase_agreement": Feature("cosine of the difference in phase"),
+    "delay": Feature("difference in arrival time, over the longest possible"),
+    "phase_agreement": Feature("how the difference in phase agrees with most mergers'"),
     "sensitivity_ratio": Feature("the second detector's sensitivity over the loudest's"),
     "template_duration": Feature("seconds from the start frequency to merger"),
     "chirp_mass": Feature("of the template"),
@@ -82,24 +83,25 @@ def glitch_odds(features: np.ndarray) -> np.ndarray:
     return named["glitch_odds"] * (named["snr_second"] < ETA0_CAP)
 
 
-def measure_features(found: Candidates, streams: Sequence[Stream], slides: Slides) -> np.ndarray:
+def measure_features(
+    found: Candidates, streams: Sequence[Stream], sky: Sky, slides: Slides
+) -> np.ndarray:
     """Shape (candidates, features), float32, in the order of `FEATURES`."""
-    merger = (
-        (found.slide == 0) & (found.eta0 > _MERGER) & (np.abs(found.z).min(axis=1) > _MERGER / 2)
-    )
+    confirmed = np.sort(np.abs(found.z), axis=1)[:, -2] > _MERGER / 2
+    merger = (found.slide == 0) & (found.eta0 > _MERGER) & confirmed
     mergers = replace(slides, known=(*slides.known, *found.tick[merger, 0]))
     glitches = [stream.glitches[mergers.clear(stream.glitches)] for stream in streams]
     order = np.argsort(found.tick[np.arange(len(found)), np.abs(found.z).argmax(axis=1)])
     features = np.empty((len(found), len(FEATURES)), np.float32)
     for first in range(0, len(found), _BATCH):  # a trigger's slides then share a batch
         batch = order[first : first + _BATCH]
-        named = _features(found[batch], streams, glitches)
+        named = _features(found[batch], streams, sky, glitches)
         features[batch] = np.column_stack([named[name] for name in FEATURES])
     return features
 
 
 def _features(
-    found: Candidates, streams: Sequence[Stream], glitches: list[np.ndarray]
+    found: Candidates, streams: Sequence[Stream], sky: Sky, glitches: list[np.ndarray]
 ) -> dict[str, np.ndarray]:
     each = [
         _detector(found, stream, index, glitches[index]) for index, stream in enumerate(streams)
@@ -111,22 +113,24 @@ def _features(
     filters = streams[0].matched.filters
     templates = filters.waveform[found.row]
     mass1, mass2, spin1z, spin2z = filters.bank.binaries[templates].T
-    power, coherent = np.sum(np.abs(found.z) ** 2, axis=1), coherent_snr(found.log_bayes)
-    expected = _CALM_RATE * len(streams) * len(streams[0].data.white) / RATE
+    power = np.sum(np.abs(found.z) ** 2, axis=1) - 2 * (len(streams) - 2)  # a third adds noise
+    coherent, two = coherent_snr(found.log_bayes), (ranks[0], ranks[1])
+    turn = np.exp(1j * np.angle(loudest["z"] * second["z"].conj()))
+    expected = _CALM_RATE * 2 * len(streams[0].data.white) / RATE
     burst = burst_measures(loudest["pixels"], second["pixels"])
     return {
         "eta0": np.minimum(found.eta0, ETA0_CAP),
         "veto_cost": 1 - found.eta0 / coherent,
         "incoherence": 1 - coherent**2 / power,
         "loudest_share": np.abs(loudest["z"]) ** 2 / power,
-        "delay": np.abs(found.delay) * 1e3 / RATE,
-        "phase_agreement": np.cos(np.angle(loudest["z"] * second["z"].conj())),
+        "delay": np.abs(loudest["delay"] - second["delay"]) / sky.travel[two],
+        "phase_agreement": np.real(turn * sky.alignment[two].conj()),
         "sensitivity_ratio": second["sensitivity"] / loudest["sensitivity"],
         "template_duration": filters.bank.duration[templates],
         "chirp_mass": chirp_mass(mass1, mass2),
         "mass_ratio": mass2 / mass1,
         "effective_spin": (mass1 * spin1z + mass2 * spin2z) / (mass1 + mass2),
-        "glitch_odds": np.minimum(3 * pdtr(stacked["glitches"].sum(axis=0), expected), 1),
+        "glitch_odds": np.minimum(3 * pdtr(loudest["glitches"] + second["glitches"], expected), 1),
         **burst,
         "coherent_energy": burst["coherent_energy"] / power,
         "residual_energy": burst["residual_energy"] / power,
@@ -148,6 +152,7 @@ def _detector(
     others, seconds = apart > 2 * RATE, len(stream.data.white) / RATE
     return {
         "z": found.z[:, index],
+        "delay": found.delay[:, index],
         "pixels": around.pixels,
         "glitches": others.sum(axis=1),
         "sensitivity": sensitivity,

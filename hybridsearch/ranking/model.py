@@ -10,7 +10,7 @@ import numpy as np
 
 from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, shipped
+from hybridsearch.files import atomic, shipped, shipped_folder
 from hybridsearch.ranking.features import FEATURE_VERSION, FEATURES, glitch_odds
 from hybridsearch.ranking.forms import FLOORS, FORMS, penalty
 from hybridsearch.ranking.trees import Trees
@@ -104,3 +104,7 @@ def stat_floor(model: Model | None) -> float:
 
 def model_path(source: str | Path) -> Path:
     return shipped("models", source, ".json")
+
+
+def shipped_models() -> list[Path]:
+    return sorted(shipped_folder("models").glob("*.json"))

@@ -1,13 +1,11 @@
 """A search's result, in words."""
 
-import functools
-
 import numpy as np
 
 from hybridsearch.pipeline.selection import describe
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
-from hybridsearch.strain.spans import duration, intersection
+from hybridsearch.strain.spans import duration, shared
 
 
 def summary(result: SearchResult, loudest: int = 10) -> str:
@@ -28,9 +26,13 @@ def _table(result: SearchResult, loudest: int) -> list[str]:
         lines.append(
             f"{row['time']:14.3f}{row['stat']:8.2f}{_rate(row['far'], row['far_is_limit']):>12}"
             f"{row['mass1']:7.1f}{row['mass2']:7.1f}"
-            + "".join(f"{row[f'snr_{name}']:8.1f}{row[f'chisq_{name}']:7.2f}" for name in detectors)
+            + "".join(_fit(row[f"snr_{name}"], row[f"chisq_{name}"]) for name in detectors)
         )
     return lines
+
+
+def _fit(snr: float, chisq: float) -> str:
+    return f"{'-':>8}{'-':>7}" if np.isnan(snr) else f"{snr:8.1f}{chisq:7.2f}"
 
 
 def _rate(far: float, is_limit: bool) -> str:
@@ -40,17 +42,26 @@ def _rate(far: float, is_limit: bool) -> str:
     return ("< " if is_limit else "") + (f"{monthly:,.0f}" if monthly >= 100 else f"{monthly:.2g}")
 
 
+def _ranking(bank: str, model: str | None) -> str:
+    if model:
+        return f"Ranking with {bank}: eta0 W, with the model {model}."
+    return f"Ranking with {bank}: eta0 alone, with no model for glitches (see hybrid-train-xgb)."
+
+
 def _account(result: SearchResult) -> list[str]:
     settings, count = result.settings, len(result.events["time"])
     lines = [
         f"Searched {result.livetime:,.1f} s of {' and '.join(settings['detectors'])} "
         f"({settings['device']}): {count:,} event{'s' * (count != 1)} "
         f"above stat {settings['floor']}.",
-        f"Ranking: eta0 W, with the model {settings['model']}."
-        if settings["model"]
-        else "Ranking: eta0 alone, with no model to weigh down glitches (see hybrid-train-xgb).",
+        *map(_ranking, settings["banks"], settings["models"]),
         f"Background: {result.background.livetime:,.0f} s of time slides.",
     ]
+    if len(result.networks) > 1:
+        times = (f"{name} {duration(spans):,.1f} s" for name, spans in result.networks.items())
+        lines.append(f"Networks: {', '.join(times)}.")
+    if whitened := settings["whitened_detectors"]:
+        lines.append(f"Already whitened: {', '.join(whitened)}; O3's spectrum was assumed.")
     if skipped := describe(result.skipped):
         lines.append(f"Skipped: {skipped}.")
     if settings.get("vetoes") and not len(result.skipped["vetoed"]):
@@ -64,8 +75,9 @@ def _account(result: SearchResult) -> list[str]:
     ]
     if removed:
         lines.append(f"Loud glitches removed: {', '.join(removed)}.")
-    for start, _ in functools.reduce(intersection, result.removed.values())[:10]:
-        lines.append(f"Look at {start:.1f}: it is loud in every detector but fits no template.")
+    together = shared(result.removed.values())
+    for start, _ in together[~np.isin(together, result.searched).any(axis=1)][:10]:
+        lines.append(f"Look at {start:.1f}: it is loud in two detectors but fits no template.")
     if settings["ignored_detectors"]:
         lines.append(f"Ignored: {', '.join(settings['ignored_detectors'])}.")
     return lines

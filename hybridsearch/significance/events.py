@@ -11,7 +11,7 @@ import numpy as np
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, open_hdf
 from hybridsearch.significance.far import SlideCurve
-from hybridsearch.strain.spans import duration
+from hybridsearch.strain.spans import duration, union
 
 FORMAT_VERSION = 1
 
@@ -20,11 +20,15 @@ FORMAT_VERSION = 1
 class SearchResult:
     events: dict[str, np.ndarray]  # columns, in time order
     background: SlideCurve
-    searched: np.ndarray  # (n, 2), GPS
+    networks: dict[str, np.ndarray]  # by name, such as H1L1V1: the (n, 2) GPS spans it searched
     skipped: dict[str, np.ndarray]  # by reason, (n, 2) GPS
     removed: dict[str, np.ndarray]  # by detector, (n, 2) GPS: holes left by loud glitches
     settings: dict[str, Any]
     versions: dict[str, str]
+
+    @property
+    def searched(self) -> np.ndarray:
+        return union(span for spans in self.networks.values() for span in spans)
 
     @property
     def livetime(self) -> float:
@@ -42,6 +46,7 @@ class SearchResult:
             slides.update(stat=curve.stat, far=curve.far, far_error=curve.error)
             slides.attrs["livetime"] = curve.livetime
             file["segments/searched"] = self.searched
+            file.create_group("segments/networks").update(self.networks)
             file.create_group("segments/skipped").update(self.skipped)
             file.create_group("segments/removed").update(self.removed)
 
@@ -61,7 +66,7 @@ class SearchResult:
                     slides["far_error"][:],
                     float(slides.attrs["livetime"]),
                 ),
-                file["segments/searched"][:],
+                _arrays(file["segments/networks"]),
                 _arrays(file["segments/skipped"]),
                 _arrays(file["segments/removed"]),
                 json.loads(file.attrs["settings"]),

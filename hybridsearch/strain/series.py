@@ -55,6 +55,11 @@ class ArraySeries(Series):
     def read(self, first: int, stop: int) -> np.ndarray:
         return self.samples[first:stop].astype(np.float64)
 
+    def view(self, first: int, stop: int) -> "ArraySeries":
+        """Those samples, uncopied and with no flags."""
+        start, samples = self.start + first / self.rate, self.samples[first:stop]
+        return ArraySeries(self.detector, start, self.rate, len(samples), samples)
+
 
 @dataclass(frozen=True, eq=False)
 class JoinedSeries(Series):

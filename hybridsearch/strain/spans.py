@@ -1,5 +1,6 @@
 """Intervals of time, as arrays of shape (n, 2) that are sorted and disjoint."""
 
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,11 +27,16 @@ def complement(spans: np.ndarray) -> np.ndarray:
 
 
 def difference(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return complement(union([*complement(spans), *others]))[1:-1]
+    return union(complement(union([*complement(spans), *others])))
 
 
 def intersection(spans: np.ndarray, others: np.ndarray) -> np.ndarray:
     return difference(spans, complement(others))
+
+
+def shared(each: Iterable[np.ndarray]) -> np.ndarray:
+    """The time that is in two or more of these sets of spans."""
+    return union(span for a, b in itertools.combinations(each, 2) for span in intersection(a, b))
 
 
 def duration(spans: np.ndarray) -> float:

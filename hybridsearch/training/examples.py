@@ -21,9 +21,9 @@ from hybridsearch.conditioning.spectrum import FREQUENCIES, estimate_psd
 from hybridsearch.evaluation.matching import Events as Times
 from hybridsearch.evaluation.matching import match
 from hybridsearch.physics.noise_curves import TYPICAL_O3, NoiseCurve, noise_curve
+from hybridsearch.pipeline.assemble import VAR
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import MIN_DURATION, Unit
-from hybridsearch.pipeline.search import VAR
 from hybridsearch.ranking.features import FEATURES
 from hybridsearch.simulation.injections import InjectedSeries
 from hybridsearch.strain.gaps import good_spans
@@ -74,7 +74,7 @@ def _examples(
     tc = np.arange(unit.search[0] - rng.uniform(0, SPACING), unit.search[1] + SPACING, SPACING)
     strain = [series.crop(*unit.read) for series in unit.series]
     curves = {series.detector: _measured_curve(series, engine) for series in strain}
-    signals = draw_signals(engine.bank, curves, tc, rng)
+    signals = draw_signals(engine.setups[0].bank, curves, tc, rng)
     injected = tuple(InjectedSeries.of(series, signals) for series in strain)
     outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
 
@@ -87,12 +87,12 @@ def _examples(
     for outcome in outcomes:
         events = outcome.events
         hit = match(Times(events.time, events.eta0, np.full(len(events), VAR)), tc).hit
-        unshifted, confirmed = events.slide == 0, events.snr.min(axis=1) > _CONFIRMED
+        unshifted, confirmed = events.slide == 0, np.sum(events.snr > _CONFIRMED, axis=1) > 1
         real = events.time[unshifted & ~hit & confirmed & (events.eta0 > _CONFIDENT)]
         clear = np.all(np.abs(events.time[:, None] - real) > CLEARANCE, axis=1)
         rate = 1 / (np.maximum(events.slides, 1) * passes * SLID_SHARE)
         time = np.full(len(events), sum(outcome.searched) / 2)
-        volume = np.full(len(events), _volume(curves.values(), engine.bank))
+        volume = np.full(len(events), _volume(curves.values(), engine.setups[0].bank))
         examples = Examples(unshifted, time, events.eta0, rate, volume, events.features)
         tables.append(examples[np.where(unshifted, hit, clear)])
     return Examples.concatenate(tables), np.reshape([o.searched for o in outcomes], (-1, 2))
@@ -112,7 +112,7 @@ def _measured_curve(series: ArraySeries, engine: Engine) -> NoiseCurve:
     if np.diff(spans).max(initial=0) < MIN_DURATION * series.rate:
         return noise_curve(TYPICAL_O3)  # nothing here will be searched
     first, stop = spans[np.diff(spans).argmax()]
-    f_lower = engine.bank.settings.f_lower
+    f_lower = engine.setups[0].bank.settings.f_lower
     strain, unit = resample(
         series.read(first, min(stop, first + 128 * series.rate)), series.rate, 0, f_lower
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hybridsearch.physics.noise_curves import O3_CURVE, TYPICAL_O3, NoiseCurve, noise_curve
-from hybridsearch.pipeline.plan import NETWORK, UNIT_DURATION
+from hybridsearch.pipeline.plan import UNIT_DURATION
 from hybridsearch.simulation.glitches import Glitches, GlitchyNoise
 from hybridsearch.simulation.noise import GaussianNoise
 from hybridsearch.strain.series import Series
@@ -15,6 +15,9 @@ _START = 900_000_000  # GPS; before any dataset, so that no seed gives both the 
 # glitches; the feature `glitch_rate` tells the model which odds apply.
 _RATES = (0, 1, 4, 0, 1, 2, 8)
 _CURVES = (TYPICAL_O3, TYPICAL_O3, TYPICAL_O3, O3_CURVE, "aLIGOZeroDetHighPower")
+# One for each stretch in turn, and Virgo's noise amplitude over LIGO's.
+_NETWORKS = (*[("H1", "L1")] * 7, ("H1", "L1", "V1"), ("H1", "L1", "V1"), ("L1", "V1"))
+_WEAKER = (1.2, 3.0)
 
 
 def training_noise(duration: float, seed: int, glitches: Glitches) -> list[Series]:
@@ -24,17 +27,18 @@ def training_noise(duration: float, seed: int, glitches: Glitches) -> list[Serie
     for index in range(int(np.ceil(duration / UNIT_DURATION))):
         start, curve = _START + 2 * UNIT_DURATION * index, curves[rng.integers(len(curves))]
         rate = _RATES[index % len(_RATES)]
-        for detector in NETWORK:
+        for detector in _NETWORKS[index % len(_NETWORKS)]:
+            level = rng.uniform(*_WEAKER) if detector == "V1" else 1
             noise = GaussianNoise.between(
-                detector, start, start + UNIT_DURATION, _vary(curve, rng), seed
+                detector, start, start + UNIT_DURATION, _vary(curve, level, rng), seed
             )
             strain.append(GlitchyNoise.of(noise, replace(glitches, rate=rate)) if rate else noise)
     return strain
 
 
-def _vary(curve: NoiseCurve, rng: np.random.Generator) -> NoiseCurve:
+def _vary(curve: NoiseCurve, level: float, rng: np.random.Generator) -> NoiseCurve:
     """The curve at another level, with a higher or lower wall at low frequency."""
     frequencies = np.geomspace(10, 1024, 400)
     wall = 1 + rng.exponential(1) * (25 / frequencies) ** rng.uniform(3, 10)
-    tilt = rng.lognormal(0, 0.3) * (frequencies / 100) ** rng.normal(0, 0.2)
+    tilt = level**2 * rng.lognormal(0, 0.3) * (frequencies / 100) ** rng.normal(0, 0.2)
     return NoiseCurve(curve.name, frequencies, curve(frequencies) * wall * tilt)

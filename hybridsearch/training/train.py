@@ -86,7 +86,7 @@ def train(
     form = max(forms, key=lambda name: scores[name].merit + _TIE * (name == "residual"))
     record = {
         "hybridsearch": __version__,
-        "bank_name": engine.bank_file.name,
+        "bank_name": engine.setups[0].bank_file.name,
         "simulated": simulated,
         "spans": searched.tolist(),
         "seed": seed,
@@ -98,7 +98,7 @@ def train(
             for name, score in scores.items()
         },
     }
-    return Training(Model(form, folds[form], engine.bank.fingerprint, record), scores)
+    return Training(Model(form, folds[form], engine.setups[0].bank.fingerprint, record), scores)
 
 
 def _block_edges(spans: np.ndarray) -> np.ndarray:

@@ -180,10 +180,10 @@ def test_twenty_seconds_suffice_with_the_merger_near_either_edge(first):
     assert_found(search(write("in.hdf", first, first + 20)))
 
 
-def test_other_detectors_are_ignored_with_a_note(capsys):
+def test_detectors_that_are_not_chosen_are_ignored_with_a_note(capsys):
     two = search(write("in.hdf"))
     assert "Ignored" not in capsys.readouterr().out
-    assert_same(search(write("in.hdf", 5, 40, detectors=["V1"])), two)
+    assert_same(search(write("in.hdf", 5, 40, detectors=["V1"]), "--detectors", "H1,L1"), two)
     assert "Ignored: V1" in capsys.readouterr().out
 
 

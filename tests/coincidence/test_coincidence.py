@@ -6,34 +6,39 @@ from scipy import integrate, special
 
 from hybridsearch.coincidence.bayes_factor import log_bayes_factor
 from hybridsearch.coincidence.eta0 import FLOOR, coherent_snr, eta0
-from hybridsearch.coincidence.sky import sky_dictionary
+from hybridsearch.coincidence.sky import Sky, sky_dictionary
 from hybridsearch.coincidence.slides import STEP, Slides
 from hybridsearch.filtering.clustering import WINDOW, loudest_in_window
-
-SKY = sky_dictionary(("H1", "L1"))
 
 
 @pytest.fixture(scope="module")
 def sources():
-    """Responses and delays of isotropic sources, from LAL."""
+    """Responses in H1, L1 and V1 of isotropic sources, and their delays after H1, from LAL."""
     import lal
 
-    rng, detectors, rows = (
-        np.random.default_rng(1),
-        [lal.cached_detector_by_prefix[d] for d in ("H1", "L1")],
-        [],
-    )
-    time = lal.LIGOTimeGPS(1e9)
+    rng, time, responses, delays = np.random.default_rng(1), lal.LIGOTimeGPS(1e9), [], []
+    sites = [lal.cached_detector_by_prefix[d] for d in ("H1", "L1", "V1")]
     gmst = lal.GreenwichMeanSiderealTime(time)
-    for ra, sine, psi, c in rng.uniform([0, -1, 0, -1], [2 * np.pi, 1, np.pi, 1], (60_000, 4)):
-        patterns = [
-            lal.ComputeDetAMResponse(d.response, ra, np.arcsin(sine), psi, gmst) for d in detectors
-        ]
-        delay = lal.ArrivalTimeDiff(
-            detectors[1].location, detectors[0].location, ra, np.arcsin(sine), time
-        )
-        rows.append([*(p * (1 + c * c) / 2 - 1j * x * c for p, x in patterns), delay * 1024])
-    return np.array(rows)[:, :2], np.rint(np.array(rows)[:, 2].real).astype(int)
+    for ra, sine in rng.uniform([0, -1], [2 * np.pi, 1], (40_000, 2)):
+        dec = np.arcsin(sine)
+        responses.append([lal.ComputeDetAMResponse(d.response, ra, dec, 0, gmst) for d in sites])
+        delays.append([lal.TimeDelayFromEarthCenter(d.location, ra, dec, time) for d in sites])
+    psi, c = rng.uniform(0, np.pi, (len(delays), 8, 1)), rng.uniform(-1, 1, (len(delays), 8, 1))
+    turned = (np.array(responses) @ [1, 1j])[:, None] * np.exp(-2j * psi)
+    seen = turned.real * (1 + c * c) / 2 - 1j * turned.imag * c
+    ticks = np.rint((delays - np.array(delays)[:, :1]) * 1024)
+    return seen.reshape(-1, 3), np.repeat(ticks, 8, axis=0)
+
+
+def log_b(sky, z, delay, sensitivity):
+    """For one template whose SNR is zero but at one time in each detector."""
+    reach = sky.travel.max()
+    others = np.zeros((1, 1, len(z) - 1, 2 * reach + 1), "c8")
+    others[0, 0, np.arange(len(z) - 1), reach + np.array(delay[1:])] = z[1:]
+    row = np.all(sky.delay == delay, axis=1)
+    here = Sky(sky.delay[row], sky.response[row], sky.weight[row])
+    first = np.full((1, 1, 1), z[0], "c8")
+    return log_bayes_factor(here, np.zeros((1, 1)), first, others, np.array([sensitivity]))[0][0]
 
 
 def log_g(x):
@@ -44,49 +49,42 @@ def log_g(x):
 
 
 @pytest.mark.parametrize(
-    ("second", "delay", "sensitivity"),
+    ("z", "delay", "sensitivity"),
     [
-        (-5.5, 0, (1, 1)),
-        (-4 + 2j, 7, (1, 1)),
-        (5, -3, (1, 1)),
-        (-2.5, 2, (1, 1)),
-        (-3, -6, (1.2, 0.6)),
+        ((6.5, -5.5), (0, 0), (1, 1)),
+        ((6.5, -4 + 2j), (0, 7), (1, 1)),
+        ((6.5, 5), (0, -3), (1, 1)),
+        ((6.5, -2.5), (0, 2), (1, 1)),
+        ((6.5, -3), (0, -6), (1.2, 0.6)),
+        ((6.5, -5.5, 1 + 1j), (0, 0, 18), (1, 1, 0.4)),
+        ((6, -5 + 1j, -3j), (0, 4, -14), (1, 1.2, 1)),
+        ((6, -5, 0.5), (0, -5, -20), (1, 1, 0.1)),
     ],
 )
-def test_bayes_factor_is_the_integral_over_sources(sources, second, delay, sensitivity):
-    responses, delays = sources
-    seen = responses[delays == delay] * sensitivity
+def test_bayes_factor_is_the_integral_over_sources(sources, z, delay, sensitivity):
+    (responses, delays), n = sources, len(z)
+    seen = responses[np.all(delays[:, :n] == delay, axis=1), :n] * sensitivity
     length = np.linalg.norm(seen, axis=1)
-    x = np.abs(seen.conj() @ [6.5, second]) / length
-    exact = special.logsumexp(log_g(x), b=length**3) - np.log(
-        np.sum(np.linalg.norm(responses, axis=1) ** 3)
-    )
-
-    z = np.zeros((1, 1, 2 * SKY.reach + 1), "c8")
-    z[..., SKY.reach + delay] = second
-    alone = type(SKY)(SKY.response, SKY.weight * (np.arange(z.size) == SKY.reach + delay)[:, None])
-    ours, _ = log_bayes_factor(
-        alone, np.zeros((1, 1)), np.full((1, 1, 1), 6.5, "c8"), z, np.array([sensitivity], float)
-    )
+    ligo = np.sum(np.linalg.norm(responses[:, :2], axis=1) ** 3)
+    exact = special.logsumexp(log_g(np.abs(seen.conj() @ z) / length), b=length**3 / ligo)
+    ours = log_b(sky_dictionary(("H1", "L1", "V1")[:n]), z, delay, sensitivity)
     # The asymptote of g lacks a slowly varying factor of about 1.25. The dictionary is
     # finite; half a unit of ln B is 1% of eta0 at the threshold.
-    assert ours[0] + np.log(1.25) == pytest.approx(exact, abs=0.5)
+    assert ours + np.log(1.25) == pytest.approx(exact, abs=0.5)
 
 
-@given(st.floats(8, 1000), st.floats(0.7, 1), st.floats(0, 2 * np.pi), st.integers(-9, 9))
-def test_bayes_factor_does_not_depend_on_which_detector_triggered(snr, ratio, phase, delay):
-    def one_way(sky, own, other, lag, sensitivity):
-        first, second = np.zeros((1, 1, 21), "c8"), np.zeros((1, 1, 21 + 2 * sky.reach), "c8")
-        first[..., 10], second[..., 10 + sky.reach + lag] = own, other
-        return log_bayes_factor(sky, np.zeros((1, 1)), first, second, np.array([sensitivity]))[0][0]
-
-    a, b = snr, snr * ratio * np.exp(1j * phase)
-    forward = one_way(SKY, a, b, delay, (1.0, 0.7))
-    assert np.isfinite(forward)
-    assert forward < (abs(a) ** 2 + abs(b) ** 2) / 2
-    assert forward == pytest.approx(
-        one_way(SKY.reversed(), b, a, -delay, (0.7, 1.0)), abs=0.05, rel=1e-5
+@given(st.floats(8, 1000), st.floats(0.7, 1), st.floats(0, 2 * np.pi), st.integers(0, 999))
+@pytest.mark.parametrize("order", [[1, 0], [1, 0, 2], [2, 0, 1]])
+def test_bayes_factor_does_not_depend_on_which_detector_triggered(order, snr, ratio, phase, row):
+    sky = sky_dictionary(("H1", "L1", "K1")[: len(order)])
+    z = snr * np.array([1, ratio * np.exp(1j * phase), 0.3j])[: len(order)]
+    sensitivity, delay = np.array([1, 0.7, 0.4])[: len(order)], sky.delay[row % len(sky.delay)]
+    forward = log_b(sky, z, delay, sensitivity)
+    assert -np.inf < forward < np.sum(np.abs(z) ** 2) / 2
+    turned = log_b(
+        sky.reordered(order), z[order], (delay - delay[order[0]])[order], sensitivity[order]
     )
+    assert forward == pytest.approx(turned, abs=0.05, rel=1e-5)
 
 
 @given(st.floats(0, 1e5), st.floats(1, 500), st.floats(1, 500), st.floats(0, 1), st.floats(0, 1))
@@ -106,15 +104,18 @@ def test_one_detector_alone_cannot_outrank_a_merger_of_snr_nine_and_a_half():
 
 
 @given(st.integers(1, 10_000), st.integers(200, 500_000), st.integers(0, 10**6))
-def test_slides_are_distinct_stay_in_the_span_and_reverse(count, half, place):
+@pytest.mark.parametrize("detectors", [2, 3])
+def test_slides_are_distinct_stay_in_the_span_and_reverse(detectors, count, half, place):
     span = range(4096, 4096 + 2 * half)
-    slides, tick = Slides(count, 5).within(len(span), []), span[place % len(span)]
+    slides, tick = Slides(count, 5).within(span, detectors, []), span[place % len(span)]
     numbers = np.arange(slides.count + 1)
-    moved = slides.move(tick, numbers, span)
-    assert moved[0] == tick
-    assert np.all((moved >= span.start) & (moved < span.stop))
-    assert np.diff(np.r_[np.sort(moved), moved.min() + len(span)]).min() >= STEP
-    assert np.all(slides.move(moved, -numbers, span) == tick)
+    for places in range(1, detectors):
+        moved = slides.move(tick, numbers, places)
+        assert moved[0] == tick
+        assert np.all((moved >= span.start) & (moved < span.stop))
+        assert np.diff(np.r_[np.sort(moved), moved.min() + len(span)]).min() >= STEP
+        assert np.all(np.abs(moved[1:] - tick) >= 1024 / 4 - 2)
+        assert np.all(slides.move(moved, numbers, -places) == tick)
 
 
 def test_louder_events_are_sought_in_more_slides():

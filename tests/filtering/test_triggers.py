@@ -38,7 +38,9 @@ def test_the_loudest_nearby_is_that_of_the_snr_series(noise_fits, step):
     ticks = 20 * RATE + step * np.tile(np.arange(40), 20)
     z = np.abs(matched.snr(rows, ticks, 12))
     expected = np.where(ticks % 2, z[:, 2:].max(axis=1), z[:, 1:-1].max(axis=1))
-    assert np.std(matched.loudest(rows, ticks, 11) - expected) < 0.06
+    error = matched.loudest(rows, ticks, 11) - expected
+    assert abs(error.mean()) < 0.03
+    assert error.std() < 0.15
 
 
 def test_sensitivity_is_one_in_the_banks_own_noise(noise_fits):

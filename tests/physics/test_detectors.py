@@ -17,6 +17,8 @@ def test_response_and_delay_are_lals(name):
     plus, cross, delay = DETECTORS[name].response(dec, ra - sidereal, polarization)
     patterns = [lal.ComputeDetAMResponse(site.response, *source, sidereal) for source in sources]
     delays = [lal.TimeDelayFromEarthCenter(site.location, *s[:2], time) for s in sources]
-    # LAL's arms tilt by up to 6.2e-4 rad, and ours are level.
-    np.testing.assert_allclose(np.c_[plus, cross], patterns, rtol=0, atol=1e-3)
+    # Ours are level, and LAL's arms tilt by up to 6.2e-4 rad, or 3.6e-3 in KAGRA.
+    np.testing.assert_allclose(
+        np.c_[plus, cross], patterns, rtol=0, atol=6e-3 if name == "K1" else 1e-3
+    )
     np.testing.assert_allclose(delay, delays, rtol=0, atol=1e-10)

@@ -7,6 +7,7 @@ import pytest
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.pipeline.search import search
+from hybridsearch.report.events import summary
 from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.sources import open_sources
 from hybridsearch.strain.spans import duration
@@ -60,6 +61,8 @@ def test_a_channel_with_no_data_throughout(strain, value):
         {"kind": ">f4", "scale": 2.0**69},
         {"rate": 2047.9999999999995},
         {"stop": 96 * RATE - 1},
+        {"first": 1},
+        {"first": 777},
         {"first": 778},
     ],
     ids=str,
@@ -77,12 +80,14 @@ def test_types_rates_lengths_and_starts_as_files_store_them(clean, stat, tmp_pat
     assert only_merger(open_sources(tmp_path / "in.hdf"))[0] == pytest.approx(stat, rel=0.02)
 
 
-def test_whitened_data(strain):
+def test_whitened_data(strain, stat):
     frequencies = np.fft.rfftfreq(96 * RATE, 1 / RATE)
     for series in strain:
         white = np.fft.rfft(series.samples) / np.sqrt(noise_curve("O3")(frequencies) * RATE / 2)
         series.samples[:] = np.fft.irfft(white * (frequencies > 15))
-    only_merger(strain)
+    found, result = only_merger(strain)
+    assert found == pytest.approx(stat, rel=0.03)
+    assert "Already whitened: H1, L1" in summary(result)
 
 
 def test_a_short_segment_among_long_ones(clean):
@@ -106,19 +111,22 @@ def test_glitches_for_seconds_on_end(strain, stat, add_blip, snr):
     assert only_merger(strain)[0] == pytest.approx(stat, rel=0.03)
 
 
-@pytest.mark.parametrize(("second", "factor"), [(30, 5), (60, 5), (60, 0.2), (80, 10)])
+@pytest.mark.parametrize(("second", "factor"), [(30, 5), (60, 5), (60, 0.2), (80, 10), (80, 30)])
 def test_a_sudden_change_of_level(strain, stat, second, factor):
     strain[0].samples[second * RATE :] *= factor
     assert only_merger(strain)[0] > 0.75 * stat
 
 
-def test_strong_lines(strain, stat):
+@pytest.mark.parametrize("amplitude", [5e-20, 1e-18])
+def test_strong_lines(strain, stat, amplitude):
     """Each has an SNR of thousands in a second."""
     time = np.arange(96 * RATE) / RATE
     for series in strain:
         for frequency in (35.9, 60, 120, 331.3, 501):
-            series.samples[:] += 5e-20 * np.sin(2 * np.pi * frequency * time + frequency)
-    assert only_merger(strain)[0] > 0.85 * stat
+            series.samples[:] += amplitude * np.sin(2 * np.pi * frequency * time + frequency)
+    found, result = only_merger(strain)
+    assert found > 0.85 * stat
+    assert "Look at" not in summary(result)
 
 
 def test_the_same_series_for_both_detectors(strain):

@@ -1,3 +1,5 @@
+import functools
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +19,7 @@ from hybridsearch.significance.events import SearchResult
 from hybridsearch.simulation.injections import InjectedSeries, Injections
 from hybridsearch.simulation.noise import GaussianNoise
 from hybridsearch.strain.series import ArraySeries
-from hybridsearch.strain.spans import duration, intersection, union
+from hybridsearch.strain.spans import difference, duration, intersection, union
 
 START = 1_240_000_000
 spans = st.lists(st.tuples(st.integers(0, 9000), st.integers(1, 4000)), min_size=1, max_size=4)
@@ -28,19 +30,29 @@ def confident(strain, above=7.5, **options):
     return {name: column[events["stat"] > above] for name, column in events.items()}
 
 
-@given(spans, spans, st.lists(st.floats(0, 9000), max_size=3))
-def test_units_cover_the_common_time_once(first, second, cuts):
-    given_spans = {"H1": [*first, (100, 50)], "L1": [*second, (100, 50)]}
+@given(spans, spans, spans, st.lists(st.floats(0, 9000), max_size=3))
+def test_each_time_goes_once_to_the_largest_network_that_has_it(first, second, third, cuts):
+    given_spans = {"H1": first, "L1": second, "V1": third}
     series = [
-        ArraySeries(name, start, rate, rate * length, np.empty(0))
+        ArraySeries(name, start, 1024, 1024 * length, np.empty(0))
         for name, own in given_spans.items()
-        for (start, length), rate in zip(own, (1024, 1024, 2048, 1024, 1024), strict=False)
+        for start, length in own
     ]
-    searches = np.array([unit.search for unit in plan_units(series, 20, cuts)])
-    common = intersection(*(union((a, a + n) for a, n in own) for own in given_spans.values()))
-    assert union(searches) == pytest.approx(common)
-    assert duration(searches) == pytest.approx(duration(common))
-    assert np.diff(searches).max() <= UNIT_DURATION + 1e-9
+    units = plan_units(series, 20, cuts)
+    covered = {name: union((a, a + n) for a, n in own) for name, own in given_spans.items()}
+
+    def searchable(*names):
+        common = functools.reduce(intersection, (covered[name] for name in names))
+        return common[np.diff(common)[:, 0] >= 16] + np.array([2.5, -2.5])
+
+    searches = np.reshape([unit.search for unit in units], (-1, 2))
+    pairs = union(span for pair in itertools.combinations(covered, 2) for span in searchable(*pair))
+    triple = union(unit.search for unit in units if len(unit.series) == 3)
+    assert duration(searches) == pytest.approx(duration(union(searches)))
+    assert duration(difference(pairs, union(searches))) < 0.05
+    assert not len(difference(union(searches), pairs))
+    assert duration(triple) == pytest.approx(duration(searchable(*covered)), abs=0.05)
+    assert np.all(np.diff(searches) <= UNIT_DURATION + 0.01)
     assert not any(low < cut < high for low, high in searches for cut in cuts)
 
 
@@ -91,7 +103,7 @@ def test_a_slide_gives_the_events_of_data_that_were_really_shifted(simulate):
     """Slid and unshifted events share one statistic, or no false-alarm rate could be trusted."""
     engine, (h1, _) = Engine.of(model=None, device="cpu"), simulate(256, (100, 36, 29, 9.5))
     together = simulate(256, (100, 36, 29, 9.5))[1]
-    shift = Slides(4, 4).move(0, 2, range(round((251 + 0.1) * 512) * 2))
+    shift = Slides(4, 4).within(range(round((251 + 0.1) * 512) * 2), 2, []).move(0, 2, 1)
     apart = replace(together, samples=np.roll(together.samples, 2 * shift))
     found = []
     for l1, slide in ((together, 0), (apart, 2)):

@@ -36,8 +36,12 @@ def test_units_search_what_is_wanted_and_read_nothing_bad(limits, segments, veto
     ]
     units = plan_units(strain, 20, excluded=unwanted(*limits, segments, vetoes))
     sound = set(range(3000)) & set(seconds(segments)) - set(seconds(bad))
-    wanted = sound & set(range(*limits)) - set(seconds(vetoes))
-    assert seconds(unit.search for unit in units) == sorted(wanted)
+    long = union(vetoes)[np.diff(union(vetoes))[:, 0] > 32]
+    stretches = union((second, second + 1) for second in sound - set(seconds(long)))
+    inner = stretches[np.diff(stretches)[:, 0] >= 16] + np.array([2.5, -2.5])
+    wanted = set(seconds(2 * inner)) & set(seconds([2 * np.array(limits)]))
+    wanted -= set(seconds(2 * union(vetoes)))
+    assert seconds(2 * np.array(unit.search) for unit in units) == sorted(wanted)
     assert set(seconds(unit.read for unit in units)) <= sound
     assert all(u.read[0] <= u.search[0] < u.search[1] <= u.read[1] for u in units)
 

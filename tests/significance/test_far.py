@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.significance.far import SlideCurve
 
@@ -20,16 +21,16 @@ def test_the_rate_is_the_count_at_or_above_over_the_slid_time(background, stat):
 
 def test_rising_floors_and_thinning_leave_the_rate_unbiased():
     rng, slides, seconds, each = np.random.default_rng(0), Slides(400, 20), 1e6, 4000
-    stat = np.sqrt(36 + 2 * rng.exponential(size=slides.count * each))
+    stat = np.sqrt(FLOOR**2 + 2 * rng.exponential(size=slides.count * each))
     slide, reaching = np.repeat(np.arange(1, slides.count + 1), each), slides.reaching(stat)
     kept = slide <= reaching
     curve = SlideCurve.from_events(
         stat[kept], reaching[kept], slide[kept], seconds, seconds * slides.count
     )
     assert len(curve.stat) < kept.sum() / 5
-    levels = np.array([6.001, 6.2, 6.5, 6.9])
+    levels = FLOOR + np.array([0.001, 0.2, 0.5, 0.9])
     assert curve.rate(levels)[0] == pytest.approx(
-        each / seconds * np.exp(18 - levels**2 / 2), rel=0.04
+        each / seconds * np.exp((FLOOR**2 - levels**2) / 2), rel=0.04
     )
 
 

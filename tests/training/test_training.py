@@ -75,7 +75,7 @@ def test_each_time_is_scored_by_trees_that_never_saw_it(own):
     for unit in engine.plan(open_strain(folder / "strain.hdf")):
         (k,) = (
             k
-            for k, fold in enumerate(engine.model.folds)
+            for k, fold in enumerate(engine.setups[0].model.folds)
             if any(a <= unit.search[0] and unit.search[1] <= b for a, b in fold.held_out)
         )
         assert len(seen[k]) > 100

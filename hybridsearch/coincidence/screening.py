@@ -1,0 +1,87 @@
+"""Cheap ceilings on ln B, which dismiss nearly every slide of nearly every trigger.
+
+ln B is then held to these ceilings, so that what was dismissed could not have reached its slide's
+floor, and all slides measure the same statistic.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hybridsearch.coincidence.eta0 import coherent_snr
+from hybridsearch.coincidence.sky import Sky
+from hybridsearch.coincidence.slides import Slides
+from hybridsearch.columns import Columns
+from hybridsearch.filtering.stream import Stream
+from hybridsearch.filtering.triggers import Triggers
+
+_SHORTFALL = 11.0  # ln B is further than this below the incoherent evidence for most pairs
+_RARE = 11.0  # ln B of about one noise event a month
+_THIRD = 5.0  # SNR² that noise in a third detector typically has somewhere, and that adds nothing
+_BATCH = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Screened(Columns):
+    """Triggers in the slides where they may clear the floor."""
+
+    trigger: np.ndarray  # its index
+    slide: np.ndarray
+    beside: np.ndarray  # (n, detectors - 1), the ticks in the other detectors that go with its own
+    limit: np.ndarray  # on ln B
+
+
+def screen(
+    streams: Sequence[Stream], places: np.ndarray, sky: Sky, slides: Slides, slack: float
+) -> Screened:
+    """For the first stream's triggers. The others lie `places` later in the network."""
+    (own, *others), triggers = streams, streams[0].triggers
+    alone = _alone(own, others) + slack
+    most = _loudest_partner(triggers)
+    ceiling = alone + _together([most] * len(others)) / 2
+    counts = slides.reaching(coherent_snr(_relaxed(ceiling))) + 1
+    counts = np.where(slides.clear(triggers.tick), counts, np.minimum(counts, 1))
+    counts *= (triggers.tick >= slides.span.start) & (triggers.tick < slides.span.stop)
+    ends, tables = np.cumsum(counts), []
+    for first in range(0, counts.sum() + 1, _BATCH):
+        numbers = np.arange(first, min(first + _BATCH, counts.sum()))
+        index = np.searchsorted(ends, numbers, "right")
+        slide, rows = numbers - (ends - counts)[index], triggers.row[index]
+        beside = slides.move(triggers.tick[index], slide, places[:, None])
+        powers = [
+            np.minimum(other.matched.loudest(rows, ticks, travel + 1) ** 2, most[index])
+            for other, ticks, travel in zip(others, beside, sky.travel[0, 1:], strict=True)
+        ]
+        pairs = Screened(index, slide, beside.T, _relaxed(alone[index] + _together(powers) / 2))
+        pairs = pairs[slide <= slides.reaching(coherent_snr(pairs.limit))]
+        tables.append(pairs[(pairs.slide == 0) | slides.clear(pairs.beside).all(axis=1)])
+    return Screened.concatenate(tables)
+
+
+def _alone(own: Stream, others: Sequence[Stream]) -> np.ndarray:
+    """The ceiling less the partners' part. A weak detector is seldom the loudest."""
+    rows = own.triggers.row
+    square = own.sensitivity(rows, own.triggers.tick) ** 2
+    network = np.minimum(square + sum(other.sensitivity(rows) ** 2 for other in others), 4 * square)
+    return own.triggers.log_evidence + 1.5 * np.log(network / 2) - _SHORTFALL
+
+
+def _together(powers: list[np.ndarray]) -> np.ndarray:
+    """The SNR² that counts of one or two partners'."""
+    return np.maximum(np.max(powers, axis=0), np.sum(powers, axis=0) - _THIRD)
+
+
+def _relaxed(ceiling: np.ndarray) -> np.ndarray:
+    """A ceiling that soon stops binding where pairs are too rare for their cost to matter."""
+    return ceiling + 1.5 * np.maximum(ceiling - _RARE, 0)
+
+
+def _loudest_partner(triggers: Triggers) -> np.ndarray:
+    """The SNR² beyond which a partner is left to its own trigger.
+
+    It may be a little below the trigger's own, as such pairs seldom reach their ceiling. The
+    coarse pass is less sure to find that where the prior is low, so there the two overlap more.
+    """
+    power = triggers.snr.astype(float) ** 2
+    return power + np.clip(power / 2 - triggers.log_evidence - 8, -2, 6)
