@@ -17,6 +17,12 @@ DATA = Path(os.environ.get("HYBRIDSEARCH_DATA", "../shared/data"))
 PSDS = DATA / "challenge/psds"
 
 
+def every(dataset, seconds):
+    """The dataset with times for injections that far apart."""
+    tc = np.concatenate([np.arange(s.start + 14, s.end - 6, seconds) for s in dataset.segments])
+    return replace(dataset, injections=Injections({"tc": tc.astype(float)}, {}))
+
+
 def at_snr(columns, static_args, curves, tc, snr):
     masses = {"mchirp": chirp_mass(columns["mass1"], columns["mass2"])}
     drawn = Injections(columns | masses | {"tc": tc}, static_args)

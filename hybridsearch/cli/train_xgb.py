@@ -15,7 +15,7 @@ from hybridsearch.cli.command import (
 )
 from hybridsearch.errors import InputError
 
-_DURATION = 330_000  # s
+_DURATION = 360_000  # s
 
 
 def parser() -> Parser:
@@ -39,7 +39,7 @@ def parser() -> Parser:
     top.add_argument(
         "--signals",
         type=between(int, 500, 10**6),
-        default=24_000,
+        default=30_000,
         help="mergers to inject; short data are used again to hold them (default: %(default)s)",
     )
     top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")

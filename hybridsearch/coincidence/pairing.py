@@ -4,7 +4,7 @@ They need no trigger of their own: a tenth of the volume found has SNR below 4 i
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from hybridsearch.filtering.vetoes import measure_fits
 
 _REACH = 12  # ticks to each side of a trigger within which its likely templates peak
 _KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only scale it
+# The most by which ln B may exceed its ceiling. Such a pair was sought in fewer slides than others
+# as loud, up to a factor of three, and counts for that much more.
+_OVERSHOOT = 1.5
 _BATCH = 32
 
 
@@ -27,6 +30,7 @@ class Pairs(Columns):
     """Columns of shape (n, detectors) are in the order of the streams."""
 
     slide: np.ndarray  # 0 if unshifted
+    slides: np.ndarray  # how many slides it could have been found in
     row: np.ndarray  # the best template's filter
     log_bayes: np.ndarray
     tick: np.ndarray  # (n, detectors)
@@ -49,7 +53,7 @@ def find_candidates(
     The ceilings on ln B are raised by `slack`.
     """
     pairs = Pairs.concatenate(list(_pairs(streams, sky, slides, slack)))
-    pairs = pairs[pairs.slide <= slides.reaching(coherent_snr(pairs.log_bayes))]
+    pairs = pairs[pairs.slide <= pairs.slides]
     fits = [
         measure_fits(s.matched, pairs.row, t) for s, t in zip(streams, pairs.tick.T, strict=True)
     ]
@@ -58,8 +62,9 @@ def find_candidates(
         for name in ("z", "chisq", "glitch_snr", "trust")
     )
     stat = eta0(pairs.log_bayes, np.abs(z), trust)
+    pairs = replace(pairs, slides=np.minimum(pairs.slides, slides.reaching(stat)))
     found = Candidates(**vars(pairs), eta0=stat, z=z, chisq=chisq, glitch_snr=glitch_snr)
-    return found[found.slide <= slides.reaching(stat)]
+    return found[found.slide <= found.slides]
 
 
 def _pairs(streams: Sequence[Stream], sky: Sky, slides: Slides, slack: float) -> Iterator[Pairs]:
@@ -72,8 +77,9 @@ def _pairs(streams: Sequence[Stream], sky: Sky, slides: Slides, slack: float) ->
             part = screened[first : first + _BATCH]
             row, log_bayes, ticks = _combine(led, turned, part)
             delay = ticks - np.column_stack([led[0].triggers.tick[part.trigger], part.beside])
-            log_bayes = np.minimum(log_bayes, part.limit)
-            yield Pairs(part.slide, row, log_bayes, ticks[:, back], delay[:, back])
+            reached = slides.reaching(coherent_snr(np.minimum(log_bayes, part.limit)))
+            log_bayes = np.minimum(log_bayes, part.limit + _OVERSHOOT)
+            yield Pairs(part.slide, reached, row, log_bayes, ticks[:, back], delay[:, back])
 
 
 def _combine(

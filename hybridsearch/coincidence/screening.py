@@ -1,7 +1,7 @@
 """Cheap ceilings on ln B, which dismiss nearly every slide of nearly every trigger.
 
-ln B is then held to these ceilings, so that what was dismissed could not have reached its slide's
-floor, and all slides measure the same statistic.
+The ceiling decides in how many slides a pair is sought, and so what it counts for. Dismissing pairs
+therefore cannot bias the false-alarm rate.
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from hybridsearch.columns import Columns
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.filtering.triggers import Triggers
 
-_SHORTFALL = 11.0  # ln B is further than this below the incoherent evidence for most pairs
+_SHORTFALL = 10.75  # ln B is further than this below the incoherent evidence for most pairs
 _RARE = 11.0  # ln B of about one noise event a month
 _THIRD = 5.0  # SNR² that noise in a third detector typically has somewhere, and that adds nothing
 _BATCH = 4096

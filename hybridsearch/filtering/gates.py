@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from hybridsearch.bank.hierarchy import COARSE_THRESHOLD
-
 
 @dataclass(frozen=True)
 class Gates:
     """They are opened only to measure what they lose."""
 
-    threshold: float = COARSE_THRESHOLD  # SNR of a coarse peak that is refined
+    threshold: float = 4.6  # SNR of a coarse peak that is refined
     # A coarse peak beside a likelier one is refined too, if it falls short in log odds by under
     # this many times the root of what its log likelihood has above the threshold.
     rivalry: float = 2.5

@@ -56,7 +56,7 @@ class Searcher:
         times = start + found.tick / RATE + self.filters.bank.merger_time[template, None]
         events = Events(
             slide=found.slide,
-            slides=slides.reaching(found.eta0),
+            slides=found.slides,
             time=times[np.arange(len(found)), snr.argmax(axis=1)],
             bank=np.zeros(len(found), int),
             template=template,

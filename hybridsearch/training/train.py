@@ -23,7 +23,7 @@ from hybridsearch.training.examples import Examples, gather_examples
 from hybridsearch.training.fit import GRID, PARAMETERS, fit
 from hybridsearch.training.scoring import Score
 
-SIGNALS = 24_000
+SIGNALS = 30_000
 MIN_SECONDS = 3600.0
 _BLOCKS, _FOLDS = 8, 4  # consecutive blocks of time take turns among the folds
 _TIE = 0.01  # in efficiency; a closer contest goes to the form that stays on the scale of an SNR

@@ -1,0 +1,70 @@
+"""What adding Virgo does to the volume found, with the same H1 and L1 noise and injections.
+
+    python benchmarks/networks.py
+
+H1 and L1 are dataset 3's. Virgo has LAL's low O3 curve. Errors come from resampling work units.
+"""
+
+import argparse
+import math
+
+import numpy as np
+import signals
+from ranking import candidates, show
+
+from hybridsearch.evaluation.campaign import campaign_dataset, redraw
+from hybridsearch.evaluation.importance import importance_sample, month_volume
+from hybridsearch.evaluation.matching import Events as Times
+from hybridsearch.evaluation.matching import loudest_stat
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.pipeline.assemble import VAR
+from hybridsearch.ranking.model import Model
+from hybridsearch.significance.far import MONTH
+from hybridsearch.simulation.injections import InjectedSeries
+from hybridsearch.simulation.noise import GaussianNoise
+
+VIRGO = "AdVO3LowT1800545"
+RATES = (1, 10, 100)  # false alarms a month
+
+
+def volumes(dataset, noise, months, resamples):
+    """Shape (rates, resamples)."""
+    model, injections, seconds = Model.read(), dataset.injections, dataset.duration
+    slid = candidates(noise, seconds, math.ceil(months * MONTH / seconds))
+    slid = slid[slid.slide > 0]
+    events = candidates([InjectedSeries.of(s, injections) for s in noise], seconds, 0)
+    slid_stat, stat = (e.eta0 * model.penalty(e.eta0, e.features, 0) for e in (slid, events))
+    found = loudest_stat(Times(events.time, stat, np.full(len(stat), VAR)), injections["tc"])
+    volume = month_volume(POPULATIONS[3], injections["mchirp"]) * injections["weight"]
+    starts, order = [segment.start for segment in dataset.segments], np.argsort(-slid_stat)
+    noise_weight, signal_weight = (
+        resamples[:, np.searchsorted(starts, t) - 1] for t in (slid.time[order], injections["tc"])
+    )
+    far = np.cumsum(noise_weight / slid.slides[order], axis=1) / seconds * MONTH
+    levels = [slid_stat[order][np.argmax(far > rate, axis=1)] for rate in RATES]
+    print("  thresholds", *(f"{level[0]:.2f}" for level in levels), flush=True)
+    return np.array([(signal_weight * (found > level[:, None])) @ volume for level in levels])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seed", type=int, default=700)
+    parser.add_argument("--duration", type=int, default=61_440)
+    parser.add_argument("--months", type=float, default=10)
+    args = parser.parse_args()
+    dataset = redraw(campaign_dataset(3, args.duration, args.seed, signals.PSDS), importance_sample)
+    curve, units = noise_curve(VIRGO), len(dataset.segments)
+    virgo = [GaussianNoise.between("V1", *span, curve, args.seed) for span in dataset.segments]
+    resamples = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), 201)
+    resamples[0] = 1
+    two, three = (
+        volumes(dataset, noise, args.months, resamples)
+        for noise in (dataset.background, [*dataset.background, *virgo])
+    )
+    for rate, gain in zip(RATES, three / two - 1, strict=True):
+        print(f"Gain in volume with Virgo at {rate} a month: {show(gain)}")
+
+
+if __name__ == "__main__":
+    main()
