@@ -1,6 +1,7 @@
 """The few operations on large arrays that a device must provide."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,16 +40,16 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def pack(self, filters: np.ndarray) -> FilterSets:
-        """From filters of shape (sets, size, SWEEP)."""
+    def pack(self, filters: Callable[[int], np.ndarray], sets: int) -> FilterSets:
+        """From a function that gives each set, with shape (size, SWEEP)."""
 
     @abstractmethod
     def samples(
-        self, spectra: Array, filters: FilterSets, sets: np.ndarray, keep: range
+        self, spectra: Array, filters: FilterSets, sets: np.ndarray, kept: np.ndarray, keep: range
     ) -> np.ndarray:
-        """Samples `keep` of the inverse transform z of `spectra[i]` times each filter of `sets[i]`.
+        """Samples `keep` of the inverse transform z of `spectra[i]` times filters of `sets[i]`.
 
-        The result is on the host, with shape (len(spectra), filters.size, len(keep)).
+        The result is on the host, for the filters `kept[i]`; its shape is (*kept.shape, len(keep)).
         """
 
     @abstractmethod
@@ -61,7 +62,7 @@ class Backend(ABC):
         keep: range,
         cell: int,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The greatest |z|² in each run of `cell` of those samples, and its place in half samples.
+        """The greatest |z|² of every filter in each `cell` of them, and its place in half samples.
 
         `halfway` gives each filter a c for which z[t] conj(c) + z[t + 1] c stands for z[t + 1/2].
         The results are float32 on the host, with shape (len(spectra), cells, filters.size).

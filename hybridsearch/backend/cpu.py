@@ -1,6 +1,7 @@
 """The CPU back end: FFTW on batches that stay in cache, and a vector kernel for sets of filters."""
 
 import functools
+from collections.abc import Callable
 
 import numba
 import numpy as np
@@ -44,15 +45,24 @@ class CpuBackend(Backend):
             result[first : first + count] = kept[:count]
         return result
 
-    def pack(self, filters: np.ndarray) -> FilterSets:
-        return FilterSets(_in_lanes(filters), filters.shape[1])
+    def pack(self, filters: Callable[[int], np.ndarray], sets: int) -> FilterSets:
+        size = len(filters(0))
+        table = _aligned(sets, -(-size // LANES), SWEEP, 2, LANES)
+        for index in range(sets):
+            _transpose(np.ascontiguousarray(filters(index))[None], table[index : index + 1])
+        return FilterSets(table, size)
 
     def samples(
-        self, spectra: np.ndarray, filters: FilterSets, sets: np.ndarray, keep: range
+        self,
+        spectra: np.ndarray,
+        filters: FilterSets,
+        sets: np.ndarray,
+        kept: np.ndarray,
+        keep: range,
     ) -> np.ndarray:
-        samples = np.empty((len(sets), filters.table.shape[1] * LANES, len(keep)), np.complex64)
-        find_samples(spectra, filters.table, sets, keep.start, self._scratch, samples)
-        return samples[:, : filters.size]
+        samples, kept = np.empty((*kept.shape, len(keep)), np.complex64), np.array(kept, order="C")
+        find_samples(spectra, filters.table, sets, kept, keep.start, self._scratch, samples)
+        return samples
 
     def peaks(
         self,
@@ -64,7 +74,8 @@ class CpuBackend(Backend):
         cell: int,
     ) -> tuple[np.ndarray, np.ndarray]:
         peaks = _aligned(len(sets), len(keep) // cell, 2, filters.table.shape[1] * LANES)
-        factors = _in_lanes(halfway[..., None])
+        factors = _aligned(*filters.table.shape[:2], 1, 2, LANES)
+        _transpose(np.ascontiguousarray(halfway[..., None], np.complex64), factors)
         find_peaks(spectra, filters.table, sets, factors, keep.start, cell, self._scratch, peaks)
         return peaks[:, :, 0, : filters.size], peaks[:, :, 1, : filters.size]
 
@@ -79,16 +90,9 @@ def _aligned(*shape: int) -> np.ndarray:
     return pyfftw.empty_aligned(shape, np.float32, n=4 * LANES)
 
 
-def _in_lanes(values: np.ndarray) -> np.ndarray:
-    """Complex (sets, size, n) as (sets, batches, n, 2, LANES), with zeros in the spare lanes."""
-    sets, size, length = values.shape
-    table = _aligned(sets, -(-size // LANES), length, 2, LANES)
-    _transpose(np.ascontiguousarray(values, np.complex64), table)
-    return table
-
-
 @numba.njit(cache=True)
 def _transpose(values: np.ndarray, table: np.ndarray) -> None:
+    """Complex (sets, size, n) into (sets, batches, n, 2, LANES), with zeros in spare lanes."""
     for s, batch in np.ndindex(table.shape[:2]):
         rows, out = values[s, batch * LANES : (batch + 1) * LANES], table[s, batch]
         for j in range(len(out)):

@@ -1,6 +1,6 @@
 """The CUDA back end: cuFFT through CuPy, and one kernel that finds peaks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from typing import Any
 
@@ -38,14 +38,18 @@ class CudaBackend(Backend):
             result[part] = xp.fft.ifft(products, size, norm="forward")[:, keep.start : keep.stop]
         return result
 
-    def pack(self, filters: np.ndarray) -> FilterSets:
-        return FilterSets(self.xp.asarray(filters), filters.shape[1])
+    def pack(self, filters: Callable[[int], np.ndarray], sets: int) -> FilterSets:
+        table = self.xp.asarray(np.array([filters(index) for index in range(sets)]))
+        return FilterSets(table, table.shape[1])
 
     def samples(
-        self, spectra: Array, filters: FilterSets, sets: np.ndarray, keep: range
+        self, spectra: Array, filters: FilterSets, sets: np.ndarray, kept: np.ndarray, keep: range
     ) -> np.ndarray:
-        samples = self.xp.empty((len(sets), filters.size, len(keep)), np.complex64)
-        for part, z in self._sweep(spectra, filters, sets):
+        xp = self.xp
+        samples = xp.empty((*kept.shape, len(keep)), np.complex64)
+        for part in _batches(len(sets), kept.shape[1] * SWEEP):
+            chosen = filters.table[xp.asarray(sets[part, None]), xp.asarray(kept[part])]
+            z = xp.fft.ifft(spectra[part, None] * chosen, norm="forward")
             samples[part] = z[..., keep.start : keep.stop]
         return self.to_host(samples)
 
@@ -61,19 +65,13 @@ class CudaBackend(Backend):
         xp, shape = self.xp, (len(sets), len(keep) // cell, filters.size)
         power, place = xp.empty(shape, np.float32), xp.empty(shape, np.float32)
         factors = xp.asarray(halfway[sets])
-        for part, z in self._sweep(spectra, filters, sets):
+        for part in _batches(len(sets), filters.size * SWEEP):
+            products = spectra[part, None] * filters.table[xp.asarray(sets[part])]
+            z = xp.ascontiguousarray(xp.fft.ifft(products, norm="forward"))
             sizes = map(np.int32, (*z.shape, keep.start, shape[1], cell))
             arguments = (z, factors[part], *sizes, power[part], place[part])
             self._best_peaks((power[part].size // _THREADS + 1,), (_THREADS,), arguments)
         return self.to_host(power), self.to_host(place)
-
-    def _sweep(
-        self, spectra: Array, filters: FilterSets, sets: np.ndarray
-    ) -> Iterator[tuple[slice, Array]]:
-        xp = self.xp
-        for part in _batches(len(sets), filters.size * SWEEP):
-            products = spectra[part, None] * filters.table[xp.asarray(sets[part])]
-            yield part, xp.ascontiguousarray(xp.fft.ifft(products, norm="forward"))
 
 
 def _batches(count: int, samples_each: int) -> Iterator[slice]:

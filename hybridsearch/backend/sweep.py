@@ -42,18 +42,23 @@ def find_samples(
     spectra: np.ndarray,
     table: np.ndarray,
     sets: np.ndarray,
+    kept: np.ndarray,
     start: int,
     z: np.ndarray,
     samples: np.ndarray,
 ) -> None:
-    """Fill `samples`, shape (spectra, batches * LANES, times)."""
+    """Fill `samples`, shape (*kept.shape, times)."""
     for i in range(len(spectra)):
         for batch in range(table.shape[1]):
-            _transform(spectra[i], table[sets[i], batch], z)
-            for lane in range(LANES):
-                row = samples[i, batch * LANES + lane]
-                for t in range(len(row)):
-                    row[t] = complex(z[start + t, 0, lane], z[start + t, 1, lane])
+            ready = False
+            for k in range(kept.shape[1]):
+                lane, row = kept[i, k] - batch * LANES, samples[i, k]
+                if 0 <= lane < LANES:
+                    if not ready:
+                        _transform(spectra[i], table[sets[i], batch], z)
+                        ready = True
+                    for t in range(len(row)):
+                        row[t] = complex(z[start + t, 0, lane], z[start + t, 1, lane])
 
 
 @inline

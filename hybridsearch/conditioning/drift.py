@@ -42,7 +42,7 @@ def correct_drift(
     bands = (edges[:-1, None] < _FREQUENCIES) & (edges[1:, None] - 1 > _FREQUENCIES) & live[::PIECE]
     widths = np.maximum(bands.sum(axis=1), 1)
     power = np.abs(spectra) ** 2 @ bands.T.astype(np.float32) / (widths * HOP)
-    variance = _noise_level(power, np.asarray(_frames(usable).all(axis=1)), widths)
+    variance = _noise_level(power, _whole_frames(usable), widths)
     drift = Drift(edges, np.maximum(variance, 0.05) ** -0.5)
 
     spectra *= drift.gain.astype("f4") @ drift.shares(_FREQUENCIES).astype("f4")
@@ -53,6 +53,11 @@ def correct_drift(
 
 def _frames(series: np.ndarray) -> np.ndarray:
     return overlapping(np.pad(series, (0, HOP)), RATE, range(HOP, RATE))
+
+
+def _whole_frames(usable: np.ndarray) -> np.ndarray:
+    halves = np.pad(usable, (HOP, HOP + -len(usable) % HOP)).reshape(-1, HOP).all(axis=1)
+    return halves[:-1] & halves[1:]
 
 
 def _noise_level(power: np.ndarray, usable: np.ndarray, widths: np.ndarray) -> np.ndarray:

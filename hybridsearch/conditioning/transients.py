@@ -67,6 +67,8 @@ def _loudest(white: np.ndarray, noise: np.ndarray, ignore: np.ndarray) -> list[T
     """The cores of loud transients that nothing louder within the filter's reach can explain."""
     excess = _CELL * (_cell_power(white) / noise - 1) * ~ignore[::_CELL][: len(noise)]
     loud = np.convolve(excess, np.ones(4), "same") > LOUD_SNR**2
+    if not loud.any():
+        return []
     peaks = excess == ndimage.maximum_filter1d(excess, 2 * REACH // _CELL + 1)
     transients = []
     for peak in np.flatnonzero(peaks & ndimage.binary_dilation(loud)).tolist():

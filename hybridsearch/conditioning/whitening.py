@@ -1,5 +1,6 @@
 """The whitening filter, and the removal of samples as if they had never been recorded."""
 
+import functools
 from dataclasses import dataclass
 from typing import Self
 
@@ -50,10 +51,16 @@ class Whitener:
         """
         low, high = max(first - REACH, 0), min(stop + REACH, len(white))
         size = fft.next_fast_len(stop - first + 4 * REACH, real=True)
-        response, hole = self.response(size), slice(first - low, stop - low)
-        covariance = fft.irfft(response**2, size)[: stop - first]
-        covariance[0] *= 1 + 1e-8  # the filter is blind outside its band
+        (response, covariance), hole = _inpainting(self, size), slice(first - low, stop - low)
         overlap = fft.irfft(fft.rfft(white[low:high].astype(float), size) * response, size)[hole]
         change = np.zeros(size)
-        change[hole] = linalg.solve_toeplitz(covariance, overlap)
+        change[hole] = linalg.solve_toeplitz(covariance[: stop - first], overlap)
         white[low:high] -= fft.irfft(fft.rfft(change) * response, size)[: high - low]
+
+
+@functools.lru_cache(maxsize=8)
+def _inpainting(whitener: Whitener, size: int) -> tuple[np.ndarray, np.ndarray]:
+    response = whitener.response(size)
+    covariance = fft.irfft(response**2, size)
+    covariance[0] *= 1 + 1e-8  # the filter is blind outside its band
+    return response, covariance

@@ -73,7 +73,7 @@ class Filters:
         first, amplitude = int(self.nodes[0] * COARSE), self._normalised(bank.coarse.amplitude)
         self.coarse_bins, self.coarse_power = slice(first, first + SWEEP), amplitude**2
         coarse = self._sampled(amplitude, -bank.coarse.phase, COARSE)
-        self.coarse = backend.pack(coarse[None, :, self.coarse_bins])
+        self.coarse = backend.pack(lambda _: coarse[:, self.coarse_bins], 1)
 
         self.lead = lead_time(bank)
         self.block = max(16, 2 ** int(np.ceil(np.log2(2 * self.lead))))  # s
@@ -111,7 +111,7 @@ class Filters:
         return (amplitude / self.bank.metric.sigma(amplitude)[:, None] / UNIT_ASD).astype("f4")
 
     def _pack(self, rows: np.ndarray) -> FilterSets:
-        return self.backend.pack(np.array([self.ratios(cell, SHORT) for cell in rows]))
+        return self.backend.pack(lambda index: self.ratios(rows[index], SHORT), len(rows))
 
     def _groups(self) -> tuple[np.ndarray, np.ndarray]:
         """The group of each cell and then of the glitch shapes, and each group's phase."""

@@ -79,9 +79,10 @@ class MatchedFilter:
         rows, half = self.filters.cell_rows[cells], reach // 2 + _TAPS
         spectra = self.spectra(self.filters.group[rows[:, 0]], ticks, SHORT)
         keep = range(SWEEP // 2 - half, SWEEP // 2 + half + 1)
-        z = self.backend.samples(spectra, self.filters.cells, cells, keep)
-        if kept is not None:
-            z, rows = (a[np.arange(len(a))[:, None], kept] for a in (z, rows))
+        if kept is None:
+            kept = np.indices(rows.shape)[1]
+        z = self.backend.samples(spectra, self.filters.cells, cells, kept, keep)
+        rows = np.take_along_axis(rows, kept, axis=1)
         z *= self.norms.scale[self.filters.waveform[rows], None]
         return (z.reshape(-1, len(keep)) @ _to_ticks(reach)).reshape(*rows.shape, 2 * reach + 1)
 

@@ -40,8 +40,10 @@ def read_samples(dataset: h5py.Dataset, first: int, stop: int) -> np.ndarray:
 @numba.njit(cache=True)
 def _unshuffle(planes: np.ndarray, words: np.ndarray) -> None:
     """Make plane b the b-th byte of each little-endian word."""
-    words[:] = 0
-    for byte in range(len(planes)):
-        plane, shift = planes[byte], np.uint64(8 * byte)
-        for i in range(len(words)):
-            words[i] |= np.uint64(plane[i]) << shift
+    for start in range(0, len(words), 1024):  # so that the words stay in the nearest cache
+        out = words[start : start + 1024]
+        out[:] = 0
+        for byte in range(len(planes)):
+            plane, shift = planes[byte, start:], np.uint64(8 * byte)
+            for i in range(len(out)):
+                out[i] |= np.uint64(plane[i]) << shift

@@ -47,12 +47,15 @@ def sweep(request, backend):
     spectra, filters = noise(rng, count, SWEEP), noise(rng, 3, size, SWEEP)
     sets = rng.integers(3, size=count)
     z = SWEEP * np.fft.ifft(spectra[:, None].astype(complex) * filters[sets])
-    return (backend.xp.asarray(spectra), backend.pack(filters), sets), z
+    return (backend.xp.asarray(spectra), backend.pack(filters.__getitem__, 3), sets), z
 
 
 @pytest.mark.parametrize("keep", [range(SWEEP), range(250, 263)])
 def test_samples(backend, sweep, keep):
-    assert_close(backend.samples(*sweep[0], keep), sweep[1][..., keep])
+    arguments, z = sweep
+    kept = np.random.default_rng(3).integers(z.shape[1], size=(len(z), 5))
+    expected = np.take_along_axis(z, kept[..., None], axis=1)[..., keep]
+    assert_close(backend.samples(*arguments, kept, keep), expected)
 
 
 @pytest.mark.parametrize("cell", [7, 64])
