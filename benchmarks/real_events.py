@@ -14,8 +14,8 @@ import signals
 
 from hybridsearch.coincidence.slides import CLEARANCE, Slides
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.outcomes import Events
 from hybridsearch.pipeline.search import MAX_SLIDES, search
-from hybridsearch.pipeline.unit import Events
 from hybridsearch.significance.far import MONTH
 from hybridsearch.strain.hdf import open_strain
 
@@ -24,7 +24,7 @@ def open_event(pattern):
     paths = sorted((signals.DATA / "events").glob(pattern))
     prefixes = (re.search(r"_(.1)_gwpy", path.name) for path in paths)
     sources = (f"{m[1]}:{path}" if m else path for m, path in zip(prefixes, paths, strict=True))
-    return [series for source in sources for series in open_strain(source)]
+    return [s for source in sources for s in open_strain(source) if s.detector != "V1"]
 
 
 def main():

@@ -1,5 +1,6 @@
 """What the model knows of a candidate. Search and training both get it from here."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from hybridsearch.filtering.chisq import DEGREES
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.filtering.vetoes import once_each
 from hybridsearch.physics.waveforms import chirp_mass
-from hybridsearch.ranking.pixels import burst_measures, measure_surroundings
+from hybridsearch.ranking.pixels import burst_measures, measure_surroundings, pixels_near
 
 FEATURE_VERSION = 1  # raise it when a feature's meaning changes: models must then be trained again
 ETA0_CAP = 20.0
@@ -57,20 +58,22 @@ _DETECTOR = {
     "snr": Feature("SNR, capped at 20"),
     "chisq": Feature("chi-squared per degree of freedom", -1),
     "glitch_excess": Feature("SNR² of the best glitch shape less the template's, over SNR", -1),
+    "drift": Feature("sensitivity now over that of the work unit"),
+    "glitch_rate": Feature("other glitches an hour in the work unit", -1),
+}
+_LOUDEST = {
     "residual_near": Feature("power left within 0.1 s, in the template's band", -1),
     "residual_above": Feature("power left within 0.1 s, above its last frequency", -1),
     "residual_around": Feature("bright, brief pixels left within about a second", -1),
     "residual_low_tone": Feature("the brightest long pixel left below 64 Hz", -1),
     "residual_high_tone": Feature("the brightest long pixel left above 64 Hz", -1),
-    "drift": Feature("sensitivity now over that of the work unit"),
     "hole_distance": Feature("seconds to a removed glitch, capped at 10", +1),
     "nearby_glitches": Feature("other glitches within 30 s", -1),
-    "glitch_rate": Feature("other glitches an hour in the work unit", -1),
 }
-FEATURES = _NETWORK | {
-    f"{name}_{rank}": feature
-    for rank in ("loudest", "second")
-    for name, feature in _DETECTOR.items()
+FEATURES = {
+    **_NETWORK,
+    **{f"{name}_loudest": feature for name, feature in (_DETECTOR | _LOUDEST).items()},
+    **{f"{name}_second": feature for name, feature in _DETECTOR.items()},
 }
 
 
@@ -134,7 +137,7 @@ def _features(
         **burst,
         "coherent_energy": burst["coherent_energy"] / power,
         "residual_energy": burst["residual_energy"] / power,
-        **{f"{name}_loudest": loudest[name] for name in _DETECTOR},
+        **{f"{name}_loudest": loudest[name] for name in _DETECTOR | _LOUDEST},
         **{f"{name}_second": second[name] for name in _DETECTOR},
     }
 
@@ -144,7 +147,9 @@ def _detector(
 ) -> dict[str, np.ndarray]:
     """One detector's features. What a loud merger also leaves is taken relative to its SNR²."""
     ticks, snr = found.tick[:, index], np.abs(found.z[:, index])
-    around = once_each(lambda r, t: measure_surroundings(stream, r, t), found.row, ticks)
+    loudest = np.abs(found.z).argmax(axis=1) == index
+    measure = functools.partial(measure_surroundings, stream)
+    around = once_each(measure, found.row[loudest], ticks[loudest]).spread(loudest)
     left = _MISMATCH * snr**2
     sensitivity = stream.sensitivity(found.row, ticks)
     holes = np.abs(ticks[:, None] - np.clip(ticks[:, None], *stream.data.holes.T))
@@ -153,7 +158,7 @@ def _detector(
     return {
         "z": found.z[:, index],
         "delay": found.delay[:, index],
-        "pixels": around.pixels,
+        "pixels": pixels_near(stream, ticks),
         "glitches": others.sum(axis=1),
         "sensitivity": sensitivity,
         "snr": np.minimum(snr, ETA0_CAP),

@@ -27,14 +27,24 @@ _BRIGHT = 5.0  # power that one noise pixel in 150 exceeds
 
 @dataclass(frozen=True, eq=False)
 class Surroundings(Columns):
-    """The pixels near a candidate, and the power that is left once its template is subtracted."""
+    """The power that is left around a candidate once its template is subtracted."""
 
-    pixels: np.ndarray  # (n, times, frequencies), complex; the template is not subtracted
     near: np.ndarray  # standard deviations above noise, within 0.1 s and the template's band
     above: np.ndarray  # the same above the template's last frequency
     around: np.ndarray  # summed excess of bright, brief pixels in the two seconds
     tonal_low: np.ndarray  # the brightest long pixel below 64 Hz, where scattered light is
     tonal_high: np.ndarray  # and above, where whistles are
+
+    def spread(self, mask: np.ndarray) -> "Surroundings":
+        """These rows where `mask` is set, and zeros elsewhere."""
+        columns = np.zeros((len(vars(self)), len(mask)))
+        columns[:, mask] = list(vars(self).values())
+        return Surroundings(*columns)
+
+
+def pixels_near(stream: Stream, ticks: np.ndarray) -> np.ndarray:
+    """Complex, with shape (n, times, frequencies)."""
+    return _pixels(sliding_window_view(stream.data.white, _SIZE)[ticks - _CENTRE, _NEAR], _BRIEF)
 
 
 def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) -> Surroundings:
@@ -53,7 +63,6 @@ def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) ->
     inside = last[index, None] >= PIXEL_FREQUENCIES
     split = 64 * _TONAL // RATE
     return Surroundings(
-        pixels=_pixels(strain[:, _NEAR], _BRIEF),
         near=np.sum(near * inside, axis=1) * 2 / np.sqrt(inside.sum(axis=1) + 1),
         above=np.sum(near * ~inside, axis=1) * 2 / np.sqrt((~inside).sum(axis=1) + 1),
         around=np.maximum(brief - _BRIGHT - 1, 0).sum(axis=(1, 2)),

@@ -29,7 +29,7 @@ from hybridsearch.simulation.injections import InjectedSeries
 from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.spans import union
-from hybridsearch.training.signals import SPACING, draw_signals
+from hybridsearch.training.signals import SPACING, draw_signals, oversampling
 from hybridsearch.workers import run_tasks
 
 SLIDES = 100
@@ -45,9 +45,8 @@ class Examples(Columns):
     time: np.ndarray  # GPS, in the middle of the stretch that it came from
     eta0: np.ndarray
     rate: np.ndarray  # for noise, the unshifted events that it stands for
-    volume: (
-        np.ndarray
-    )  # that its stretch could see, and so the mergers that an injection stands for
+    share: np.ndarray  # for a signal, the draws from the prior that it stands for
+    volume: np.ndarray  # that its stretch could see
     features: np.ndarray
 
 
@@ -63,27 +62,26 @@ def gather_examples(
     tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
     examples = Examples.concatenate(tables)
     typical = np.median(examples.volume) if len(examples) else 1
-    return replace(examples, volume=examples.volume / typical), union(np.vstack(spans))
+    share = examples.share / (
+        examples.share[examples.is_signal].mean() if examples.is_signal.any() else 1
+    )
+    return replace(examples, share=share, volume=examples.volume / typical), union(np.vstack(spans))
 
 
 def _examples(
     engine: Engine, seed: int, passes: int, slides: Slides, task: tuple[int, Unit]
 ) -> tuple[Examples, np.ndarray]:
-    number, unit = task
+    (number, unit), bank = task, engine.setups[0].bank
     rng = np.random.default_rng([seed, number, abs(int(unit.search[0]))])
     tc = np.arange(unit.search[0] - rng.uniform(0, SPACING), unit.search[1] + SPACING, SPACING)
     strain = [series.crop(*unit.read) for series in unit.series]
     curves = {series.detector: _measured_curve(series, engine) for series in strain}
-    signals = draw_signals(engine.setups[0].bank, curves, tc, rng)
+    signals = draw_signals(bank, curves, tc, rng)
     injected = tuple(InjectedSeries.of(series, signals) for series in strain)
     outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
 
     nothing = np.empty(0)
-    tables = [
-        Examples(
-            nothing > 0, nothing, nothing, nothing, nothing, np.empty((0, len(FEATURES)), "f4")
-        )
-    ]
+    tables = [Examples(nothing > 0, *[nothing] * 5, np.empty((0, len(FEATURES)), "f4"))]
     for outcome in outcomes:
         events = outcome.events
         hit = match(Times(events.time, events.eta0, np.full(len(events), VAR)), tc).hit
@@ -92,8 +90,9 @@ def _examples(
         clear = np.all(np.abs(events.time[:, None] - real) > CLEARANCE, axis=1)
         rate = 1 / (np.maximum(events.slides, 1) * passes * SLID_SHARE)
         time = np.full(len(events), sum(outcome.searched) / 2)
-        volume = np.full(len(events), _volume(curves.values(), engine.setups[0].bank))
-        examples = Examples(unshifted, time, events.eta0, rate, volume, events.features)
+        volume = np.full(len(events), _volume(curves.values(), bank))
+        share = 1 / oversampling(bank.binaries[events.template])
+        examples = Examples(unshifted, time, events.eta0, rate, share, volume, events.features)
         tables.append(examples[np.where(unshifted, hit, clear)])
     return Examples.concatenate(tables), np.reshape([o.searched for o in outcomes], (-1, 2))
 

@@ -26,8 +26,8 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     },
     # Shallower and monotone: only a correction is left to learn, and must hold for new glitches.
     "residual": {
-        "max_depth": 7,
-        "learning_rate": 0.05,
+        "max_depth": 5,
+        "learning_rate": 0.07,
         "min_child_weight": 5,
         "colsample_bytree": 0.6,
         "subsample": 0.6,
@@ -59,7 +59,7 @@ def fit(
         return Fold(trees, 0.0, [])
     # W cannot exceed one, so it tells apart only the candidates below this level of the output.
     near_threshold = check.features[check.is_signal & (check.eta0 < 8)]
-    return Fold(trees, -float(np.percentile(Fold(trees, 0.0, []).output(near_threshold), 60)), [])
+    return Fold(trees, -float(np.percentile(Fold(trees, 0.0, []).output(near_threshold), 70)), [])
 
 
 def _matrix(form: str, examples: Examples) -> xgboost.DMatrix:
@@ -74,8 +74,8 @@ def _residual_weights(examples: Examples) -> np.ndarray:
     rate, near = examples.rate / examples.volume, np.abs(examples.eta0 - 6.5) < 0.2
     odds = np.exp(base_margin("residual", examples.eta0))
     expected = np.sum((rate * odds)[near & ~examples.is_signal])
-    scale = max(np.sum(near & examples.is_signal), 1) / max(expected, 1e-3)
-    return np.where(examples.is_signal, 1, rate * scale)
+    scale = max(examples.share[near & examples.is_signal].sum(), 1) / max(expected, 1e-3)
+    return np.where(examples.is_signal, examples.share, rate * scale)
 
 
 def published_weights(examples: Examples) -> np.ndarray:

@@ -25,8 +25,8 @@ class Score:
         far = np.cumsum(examples.rate[~signal][order]) * MONTH / seconds
         rates = RATES[min(MONTH / (SLIDES * SLID_SHARE * seconds), RATES[-1]) <= RATES]
         thresholds = np.r_[stat[~signal][order], 0][np.searchsorted(far, rates, "right")]
-        efficiency = np.average(stat[signal] > thresholds[:, None], 1, examples.volume[signal])
-        weight = np.where(signal, examples.volume, SLIDES * examples.rate)
+        weight = np.where(signal, examples.volume * examples.share, SLIDES * examples.rate)
+        efficiency = np.average(stat[signal] > thresholds[:, None], 1, weight[signal])
         return cls(
             rates, efficiency, float(average_precision_score(signal, stat, sample_weight=weight))
         )

@@ -17,13 +17,17 @@ _QUIETEST = 6.0  # network SNR
 _LOUD_SHARE, _LOUD = 0.1, (10.0, 300.0)
 
 
+def oversampling(binaries: np.ndarray) -> np.ndarray:
+    """Heavy mergers look most like glitches, so more are drawn, and each then weighs less."""
+    return np.clip(binaries[:, :2].sum(axis=1) / 100, 1, 3) ** 2.3
+
+
 def draw_signals(
     bank: Bank, curves: Mapping[str, NoiseCurve], tc: np.ndarray, rng: np.random.Generator
 ) -> Injections:
     """One at each time. Most are uniform in volume; the rest teach what loud mergers look like."""
     count, template = len(tc), POPULATIONS[3]
-    # Heavy mergers look most like glitches, and would be given up if they were as rare as usual.
-    chance = bank.prior * np.clip(bank.binaries[:, :2].sum(axis=1) / 100, 1, 3) ** 2.3
+    chance = bank.prior * oversampling(bank.binaries)
     binaries = bank.binaries[rng.choice(len(bank), count, p=chance / chance.sum())]
     mass2, mass1 = np.sort(binaries[:, :2] * rng.lognormal(0, 0.04, (count, 2)), axis=1).T
     intrinsic = {"mass1": mass1, "mass2": mass2, "mchirp": chirp_mass(mass1, mass2), "tc": tc}

@@ -87,7 +87,7 @@ def test_a_removed_glitch_shows_in_the_features(simulate, add_blip):
         add_blip(series, 68, snr=100)
     features, _ = loudest(strain)
     assert features["hole_distance_loudest"] == pytest.approx(4, abs=0.3)
-    assert features["nearby_glitches_second"] == 1
+    assert features["nearby_glitches_loudest"] == 1
 
 
 def test_the_model_rejects_the_real_glitches_that_the_vetoes_pass(simulate, data):

@@ -23,7 +23,7 @@ def examples(signal_eta0, noise_eta0):
     eta0 = np.r_[signal_eta0, noise_eta0]
     is_signal = np.arange(len(eta0)) < len(signal_eta0)
     return Examples(
-        is_signal, 0 * eta0, eta0, np.full(len(eta0), 0.01), np.ones(len(eta0)), eta0[:, None]
+        is_signal, 0 * eta0, eta0, np.full(len(eta0), 0.01), *np.ones((2, len(eta0))), eta0[:, None]
     )
 
 
