@@ -19,8 +19,9 @@ from hybridsearch.pipeline.outcomes import Events, Outcome, UnitResult
 from hybridsearch.pipeline.plan import MIN_DURATION
 from hybridsearch.pipeline.selection import describe
 from hybridsearch.ranking.model import stat_floor
+from hybridsearch.significance.assess import assess
 from hybridsearch.significance.events import SearchResult
-from hybridsearch.significance.far import SlideCurve
+from hybridsearch.significance.slid import Slid
 from hybridsearch.strain.spans import contains, intersection, union
 
 VAR = 0.2  # s; covers the timing error of the lightest templates
@@ -45,12 +46,16 @@ def assemble(
             f"detectors both have {MIN_DURATION:.0f} s "
             "without a gap (NaN, infinite or constant samples)"
         )
-    background, setups = slide_curve(outcomes), engine.setups
+    setups, unshifted = engine.setups, _unshifted(outcomes)
+    floor = min(stat_floor(setup.model) for setup in setups)
+    significance = assess(unshifted.time, unshifted.stat, slid_events(outcomes), floor)
     used = [name for name in DETECTORS if any(name in names for names in barred)]
     holes = {name: union(h for o in outcomes for h in o.removed.get(name, ())) for name in used}
+    events = _event_columns(unshifted, [s.bank for s in setups], used, significance.columns)
     return SearchResult(
-        events=_event_columns(outcomes, [setup.bank for setup in setups], used, background),
-        background=background,
+        events=events,
+        background=significance.background,
+        exclusive=significance.exclusive,
         networks={
             "".join(names): union(o.searched for o in outcomes if o.network == names)
             for names in barred
@@ -66,32 +71,40 @@ def assemble(
             "models": [setup.model_file and setup.model_file.name for setup in setups],
             "bank_settings": [asdict(setup.bank.settings) for setup in setups],
             "slides": slides.count,
-            "floor": min(stat_floor(setup.model) for setup in setups),
+            "floor": floor,
+            "no_p_astro": significance.no_p_astro,
             "device": engine.device,
         },
         versions={"hybridsearch": __version__} | {name: version(name) for name in _LIBRARIES},
     )
 
 
-def slide_curve(outcomes: Sequence[Outcome]) -> SlideCurve:
-    parts = [outcome.events[outcome.events.slide > 0] for outcome in outcomes]
-    slid, unit = (
-        Events.concatenate(parts),
-        np.repeat(np.arange(len(parts)), [len(p) for p in parts]),
-    )
+def slid_events(outcomes: Sequence[Outcome]) -> Slid:
+    events = Events.concatenate([outcome.events for outcome in outcomes])
+    unit = np.repeat(np.arange(len(outcomes)), [len(outcome.events) for outcome in outcomes])
+    slid, unit = events[events.slide > 0], unit[events.slide > 0]
     lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
     counts = np.array([outcome.slides.count for outcome in outcomes])
-    return SlideCurve.from_events(
-        slid.stat, slid.slides, unit, lengths[counts > 0].sum(), float(lengths @ counts)
+    return Slid(
+        slid.stat,
+        slid.slides,
+        unit,
+        slid.times,
+        searched=lengths[counts > 0].sum(),
+        livetime=float(lengths @ counts),
+        detectors=np.average([len(outcome.network) for outcome in outcomes], weights=lengths),
     )
+
+
+def _unshifted(outcomes: Sequence[Outcome]) -> Events:
+    events = Events.concatenate([outcome.events for outcome in outcomes])
+    events = events[events.slide == 0]
+    return events[loudest_in_window(events.slide, events.time, events.stat)]
 
 
 def _event_columns(
-    outcomes: list[Outcome], banks: list[Bank], detectors: list[str], background: SlideCurve
+    events: Events, banks: list[Bank], detectors: list[str], significance: dict[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    events = Events.concatenate([outcome.events[outcome.events.slide == 0] for outcome in outcomes])
-    events = events[loudest_in_window(events.slide, events.time, events.stat)]
-    far, is_limit = background.rate(events.stat)
     offsets = np.cumsum([0, *map(len, banks)])
     binaries = np.vstack([bank.binaries for bank in banks])[offsets[events.bank] + events.template]
     each = [(name, i) for i, name in enumerate(DETECTORS) if name in detectors]
@@ -99,8 +112,7 @@ def _event_columns(
         "time": events.time,
         "stat": events.stat,
         "var": np.full(len(events), VAR),
-        "far": far,
-        "far_is_limit": is_limit,
+        **significance,
         "eta0": events.eta0,
         "w_xgb": events.w_xgb,
         "bank_id": events.bank,

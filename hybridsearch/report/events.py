@@ -3,6 +3,7 @@
 import numpy as np
 
 from hybridsearch.pipeline.selection import describe
+from hybridsearch.report.significance import probability, significance_notes
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import MONTH
 from hybridsearch.strain.spans import duration, shared
@@ -18,13 +19,14 @@ def _table(result: SearchResult, loudest: int) -> list[str]:
     if not len(events["time"]):
         return ["No events."]
     lines = [
-        f"{'GPS time':>14}{'stat':>8}{'FAR/month':>12}{'mass1':>7}{'mass2':>7}"
+        f"{'GPS time':>14}{'stat':>8}{'FAR/month':>12}{'p_astro':>9}{'mass1':>7}{'mass2':>7}"
         + "".join(f"{f'SNR {name}':>8}{'chisq':>7}" for name in detectors)
     ]
     for i in np.argsort(-events["stat"])[:loudest]:
         row = {name: column[i] for name, column in events.items()}
+        rate = _rate(row["far_exclusive"], row["far_exclusive_is_limit"])
         lines.append(
-            f"{row['time']:14.3f}{row['stat']:8.2f}{_rate(row['far'], row['far_is_limit']):>12}"
+            f"{row['time']:14.3f}{row['stat']:8.2f}{rate:>12}{probability(row['p_astro']):>9}"
             f"{row['mass1']:7.1f}{row['mass2']:7.1f}"
             + "".join(_fit(row[f"snr_{name}"], row[f"chisq_{name}"]) for name in detectors)
         )
@@ -56,6 +58,7 @@ def _account(result: SearchResult) -> list[str]:
         f"above stat {settings['floor']}.",
         *map(_ranking, settings["banks"], settings["models"]),
         f"Background: {result.background.livetime:,.0f} s of time slides.",
+        *significance_notes(result),
     ]
     if len(result.networks) > 1:
         times = (f"{name} {duration(spans):,.1f} s" for name, spans in result.networks.items())

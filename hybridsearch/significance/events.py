@@ -19,7 +19,8 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True, eq=False)
 class SearchResult:
     events: dict[str, np.ndarray]  # columns, in time order
-    background: SlideCurve
+    background: SlideCurve  # with nothing removed
+    exclusive: SlideCurve  # without the confident events
     networks: dict[str, np.ndarray]  # by name, such as H1L1V1: the (n, 2) GPS spans it searched
     skipped: dict[str, np.ndarray]  # by reason, (n, 2) GPS
     removed: dict[str, np.ndarray]  # by detector, (n, 2) GPS: holes left by loud glitches
@@ -42,9 +43,8 @@ class SearchResult:
                 settings=json.dumps(self.settings), versions=json.dumps(self.versions)
             )
             file.update(self.events)
-            curve, slides = self.background, file.create_group("background")
-            slides.update(stat=curve.stat, far=curve.far, far_error=curve.error)
-            slides.attrs["livetime"] = curve.livetime
+            self.background.write(file.create_group("background"))
+            self.exclusive.write(file.create_group("background/exclusive"))
             file["segments/searched"] = self.searched
             file.create_group("segments/networks").update(self.networks)
             file.create_group("segments/skipped").update(self.skipped)
@@ -57,15 +57,10 @@ class SearchResult:
                 raise InputError(f"{path} is not an events file; give the output of hybrid-search")
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} has a newer format; upgrade hybridsearch")
-            slides = file["background"]
             return cls(
                 _arrays(file),
-                SlideCurve(
-                    slides["stat"][:],
-                    slides["far"][:],
-                    slides["far_error"][:],
-                    float(slides.attrs["livetime"]),
-                ),
+                SlideCurve.read(file["background"]),
+                SlideCurve.read(file["background/exclusive"]),
                 _arrays(file["segments/networks"]),
                 _arrays(file["segments/skipped"]),
                 _arrays(file["segments/removed"]),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import h5py
 import numpy as np
 
 MONTH = 2_592_000  # s
@@ -48,6 +49,15 @@ class SlideCurve:
         limit = 1 / self.livetime if self.livetime else np.inf
         index = np.searchsorted(self.stat, stat)
         return np.r_[np.maximum(self.far, limit), limit][index], index == len(self.stat)
+
+    def write(self, group: h5py.Group) -> None:
+        group.update(stat=self.stat, far=self.far, far_error=self.error)
+        group.attrs["livetime"] = self.livetime
+
+    @classmethod
+    def read(cls, group: h5py.Group) -> Self:
+        columns = group["stat"][:], group["far"][:], group["far_error"][:]
+        return cls(*columns, float(group.attrs["livetime"]))
 
 
 def _added_variance(weight: np.ndarray, unit: np.ndarray) -> np.ndarray:

@@ -1,0 +1,78 @@
+"""The probability that a candidate is a merger: two Poisson processes (Farr et al. 2015).
+
+The slides give the rate of noise at each statistic. Mergers fill space, so the number above a
+statistic falls as its cube. Their rate is marginalised, with Jeffreys's prior.
+"""
+
+import numpy as np
+
+from hybridsearch.coincidence.eta0 import FLOOR
+from hybridsearch.significance.slid import Origins, Slid
+
+MIN_SECONDS = 3600  # in less, even a typical noise event would owe its probability to the prior
+MIN_SLIDES = 50
+_EDGES = FLOOR * 1.01 ** np.arange(120)  # of the bins of statistic in which noise is counted
+_STEP = 0.25  # in the root of the number of mergers, whose posterior is twice as wide or more
+_ROUNDS = 4
+
+
+def why_unknown(slid: Slid, floor: float) -> str | None:
+    """Why a search that keeps events above `floor` can give no probabilities, if it cannot."""
+    if floor < FLOOR / 2:
+        return "a model of the published form does not rank on the scale of an SNR"
+    if slid.searched < MIN_SECONDS or slid.livetime < MIN_SLIDES * MIN_SECONDS:
+        return (
+            f"it needs {MIN_SECONDS:,} s of data and {MIN_SLIDES * MIN_SECONDS:,} s of time slides"
+        )
+    return None
+
+
+def p_astro(origins: Origins, slid: Slid, confident: np.ndarray) -> np.ndarray:
+    """For each of the events.
+
+    Mergers too quiet to be `confident` pollute the slides as well. So a slid event counts as noise
+    only as far as the events that it was made from do, and the two are refined in turn.
+    """
+    chance = confident.astype(float)
+    for _ in range(_ROUNDS):
+        merger = np.r_[chance * origins.confirmed, 0]
+        weight = np.prod(1 - merger[origins.source], axis=1) / slid.slides
+        # As in a limit on the false-alarm rate, one more slid event is taken to be louder than all.
+        counts = np.histogram(slid.stat, np.r_[_EDGES, np.inf], weights=weight)[0]
+        counts[-1] += slid.searched / slid.livetime
+        noise = noise_density(origins.stat, counts / slid.share_left(merger.sum()))
+        # Only above the floor of eta0 is every candidate listed, whatever its penalty.
+        chance = marginalised(noise, origins.stat > FLOOR)
+    return chance
+
+
+def mergers_above(stat: np.ndarray) -> np.ndarray:
+    """The share, of the mergers above the floor of eta0, that are above each statistic."""
+    return (stat / FLOOR) ** -3
+
+
+def noise_density(stat: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Noise events for each unit of `mergers_above`, from the `counts` expected in each bin.
+
+    Bins are pooled until it nowhere rises with the statistic (Grenander's estimate).
+    """
+    share, above = np.r_[mergers_above(_EDGES), 0], np.r_[np.cumsum(counts[::-1])[::-1], 0]
+    corners = [0]
+    while (last := corners[-1]) < len(counts):
+        slopes = (above[last] - above[last + 1 :]) / (share[last] - share[last + 1 :])
+        corners.append(last + 1 + int(slopes.argmax()))
+    share, above = share[corners][::-1], above[corners][::-1]
+    middles, log_slopes = (share[1:] + share[:-1]) / 2, np.log(np.diff(above) / np.diff(share))
+    beyond = np.maximum(FLOOR**2 - stat**2, 0) / 2  # below the floor, stat² / 2 is the log odds
+    return np.exp(np.interp(mergers_above(stat), middles, log_slopes) + beyond)
+
+
+def marginalised(noise: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Each event's mean of N / (N + `noise`), over the posterior of the mergers expected, N."""
+    evidence = noise[counted]
+    mergers = np.arange(_STEP / 2, np.sqrt(len(evidence)) + 6, _STEP) ** 2
+    log_posterior = np.array([np.log(n + evidence).sum() - n for n in mergers])
+    posterior = np.exp(log_posterior - log_posterior.max())
+    likely = np.flatnonzero(posterior > 1e-12)
+    shares = [mergers[i] / (mergers[i] + noise) for i in likely]
+    return np.average(shares, axis=0, weights=posterior[likely])

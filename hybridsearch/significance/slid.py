@@ -1,0 +1,63 @@
+"""A search's slid events, and which of them were made from which unshifted event."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hybridsearch.coincidence.slides import CLEARANCE
+from hybridsearch.significance.far import SlideCurve
+
+_RECURRING = 0.1  # the share of slides in which an event's own data may do as well as it did
+
+
+@dataclass(frozen=True, eq=False)
+class Slid:
+    stat: np.ndarray
+    slides: np.ndarray  # how many could have held it
+    unit: np.ndarray
+    times: np.ndarray  # (n, detectors), GPS before the slide; NaN for detectors not used
+    searched: float  # s that could be slid
+    livetime: float  # s, of all the slides together
+    detectors: float  # in the network, on average
+
+    def curve(self, kept: np.ndarray | slice = slice(None), removed: int = 0) -> SlideCurve:
+        """The rates of those `kept` after the data around so many events have been `removed`."""
+        left = float(self.share_left(removed))
+        columns = self.stat[kept], self.slides[kept], self.unit[kept]
+        return SlideCurve.from_events(*columns, self.searched * left, self.livetime * left)
+
+    def share_left(self, removed: np.ndarray | float) -> np.ndarray:
+        """The share of the slid time in which no detector is near any of so many events."""
+        return np.exp(-2 * CLEARANCE * self.detectors * removed / max(self.searched, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Origins:
+    """Unshifted events, loudest first, and their part in the slides."""
+
+    stat: np.ndarray
+    # Whether it needed two detectors at once. A glitch does as well in many slides, and so does a
+    # merger that one detector alone saw. Only a confirmed event is ever taken out of the slides.
+    confirmed: np.ndarray
+    # (slid events, detectors): the confirmed event whose data those are, or the number of events
+    source: np.ndarray
+
+    @classmethod
+    def of(cls, time: np.ndarray, stat: np.ndarray, slid: Slid) -> Self:
+        """From events in order of falling statistic."""
+        source = _loudest_near(time, slid.times)
+        rivals = slid.stat[:, None] >= np.r_[stat, np.inf][source]
+        weights = (rivals / slid.slides[:, None]).ravel()
+        confirmed = np.bincount(source.ravel(), weights, len(stat) + 1) <= _RECURRING
+        return cls(stat, confirmed[:-1], np.where(confirmed[source], source, len(stat)))
+
+
+def _loudest_near(time: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The first index in `time` within the clearance of each of the others, or else its length."""
+    spans = time[:, None] + [-CLEARANCE, CLEARANCE]
+    edges = np.sort(spans, axis=None)
+    first = np.full(len(edges) + 1, len(time))
+    for index, (low, high) in reversed(list(enumerate(edges.searchsorted(spans, "right")))):
+        first[low:high] = index
+    return first[edges.searchsorted(others, "right")]
