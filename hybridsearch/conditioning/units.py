@@ -17,6 +17,11 @@ def in_strain(network: Sequence[Conditioned]) -> list[Conditioned]:
     units are taken to be as sensitive as O3.
     """
     best = min(data.asd for data in network)
-    scales = (scale for scale in (1, _PYCBC_SCALE) if _PLAUSIBLE[0] < best / scale < _PLAUSIBLE[1])
-    scale = next(scales, best / _O3_ASD)
+    scale = known_scale(best) or best / _O3_ASD
     return [replace(data, asd=data.asd / scale) for data in network]
+
+
+def known_scale(asd: float) -> float | None:
+    """What strain was multiplied by, if a network's best typical ASD tells."""
+    scales = (scale for scale in (1, _PYCBC_SCALE) if _PLAUSIBLE[0] < asd / scale < _PLAUSIBLE[1])
+    return next(scales, None)

@@ -16,18 +16,16 @@ from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.matches import node_weights
 from hybridsearch.coincidence.slides import CLEARANCE, Slides
 from hybridsearch.columns import Columns
-from hybridsearch.conditioning.resample import F_UPPER, RATE, resample
-from hybridsearch.conditioning.spectrum import FREQUENCIES, estimate_psd
+from hybridsearch.conditioning.spectrum import FREQUENCIES
 from hybridsearch.evaluation.matching import Events as Times
 from hybridsearch.evaluation.matching import match
-from hybridsearch.physics.noise_curves import TYPICAL_O3, NoiseCurve, noise_curve
+from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.pipeline.assemble import VAR
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.plan import MIN_DURATION, Unit
+from hybridsearch.pipeline.plan import Unit
 from hybridsearch.ranking.features import FEATURES
 from hybridsearch.simulation.injections import InjectedSeries
-from hybridsearch.strain.gaps import good_spans
-from hybridsearch.strain.series import ArraySeries
+from hybridsearch.simulation.measured import measured_curve
 from hybridsearch.strain.spans import union
 from hybridsearch.training.signals import SPACING, draw_signals, oversampling
 from hybridsearch.workers import run_tasks
@@ -75,7 +73,7 @@ def _examples(
     rng = np.random.default_rng([seed, number, abs(int(unit.search[0]))])
     tc = np.arange(unit.search[0] - rng.uniform(0, SPACING), unit.search[1] + SPACING, SPACING)
     strain = [series.crop(*unit.read) for series in unit.series]
-    curves = {series.detector: _measured_curve(series, engine) for series in strain}
+    curves = {series.detector: measured_curve(series, bank.settings.f_lower) for series in strain}
     signals = draw_signals(bank, curves, tc, rng)
     injected = tuple(InjectedSeries.of(series, signals) for series in strain)
     outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
@@ -103,18 +101,3 @@ def _volume(curves: Iterable[NoiseCurve], bank: Bank) -> float:
     return float(
         sum(power @ node_weights(nodes, FREQUENCIES, 1 / c(FREQUENCIES)) for c in curves) ** 1.5
     )
-
-
-def _measured_curve(series: ArraySeries, engine: Engine) -> NoiseCurve:
-    """The PSD of a series' longest stretch of data, in its own units."""
-    spans = good_spans(series.samples)
-    if np.diff(spans).max(initial=0) < MIN_DURATION * series.rate:
-        return noise_curve(TYPICAL_O3)  # nothing here will be searched
-    first, stop = spans[np.diff(spans).argmax()]
-    f_lower = engine.setups[0].bank.settings.f_lower
-    strain, unit = resample(
-        series.read(first, min(stop, first + 128 * series.rate)), series.rate, 0, f_lower
-    )
-    band = (f_lower <= FREQUENCIES) & (FREQUENCIES < F_UPPER)
-    psd = estimate_psd(strain[RATE:-RATE], f_lower) * unit**2
-    return NoiseCurve(series.detector, FREQUENCIES[band], psd[band])
