@@ -80,16 +80,15 @@ def assemble(
 
 
 def slid_events(outcomes: Sequence[Outcome]) -> Slid:
-    events = Events.concatenate([outcome.events for outcome in outcomes])
-    unit = np.repeat(np.arange(len(outcomes)), [len(outcome.events) for outcome in outcomes])
-    slid, unit = events[events.slide > 0], unit[events.slide > 0]
+    parts = [(outcome.events, outcome.events.slide > 0) for outcome in outcomes]
+    used = [any(name in outcome.network for outcome in outcomes) for name in DETECTORS]
     lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
     counts = np.array([outcome.slides.count for outcome in outcomes])
     return Slid(
-        slid.stat,
-        slid.slides,
-        unit,
-        slid.times,
+        np.concatenate([events.stat[slid] for events, slid in parts]),
+        np.concatenate([events.slides[slid] for events, slid in parts]),
+        np.repeat(np.arange(len(parts)), [slid.sum() for _, slid in parts]),
+        np.concatenate([events.times[slid][:, used] for events, slid in parts]),
         searched=lengths[counts > 0].sum(),
         livetime=float(lengths @ counts),
         detectors=np.average([len(outcome.network) for outcome in outcomes], weights=lengths),
@@ -97,8 +96,7 @@ def slid_events(outcomes: Sequence[Outcome]) -> Slid:
 
 
 def _unshifted(outcomes: Sequence[Outcome]) -> Events:
-    events = Events.concatenate([outcome.events for outcome in outcomes])
-    events = events[events.slide == 0]
+    events = Events.concatenate([outcome.events[outcome.events.slide == 0] for outcome in outcomes])
     return events[loudest_in_window(events.slide, events.time, events.stat)]
 
 

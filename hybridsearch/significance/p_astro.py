@@ -4,6 +4,8 @@ The slides give the rate of noise at each statistic. Mergers fill space, so the 
 statistic falls as its cube. Their rate is marginalised, with Jeffreys's prior.
 """
 
+import math
+
 import numpy as np
 
 from hybridsearch.coincidence.eta0 import FLOOR
@@ -13,7 +15,10 @@ MIN_SECONDS = 3600  # in less, even a typical noise event would owe its probabil
 MIN_SLIDES = 50
 _EDGES = FLOOR * 1.01 ** np.arange(120)  # of the bins of statistic in which noise is counted
 _STEP = 0.25  # in the root of the number of mergers, whose posterior is twice as wide or more
-_ROUNDS = 4
+_ROUNDS = 6
+# The share of marginal mergers that are unconfirmed. Every glitch is, so an unconfirmed event's
+# odds are lowered by this before they count against its own slides.
+_UNCONFIRMED = 0.2
 
 
 def why_unknown(slid: Slid, floor: float) -> str | None:
@@ -33,12 +38,13 @@ def p_astro(origins: Origins, slid: Slid, confident: np.ndarray) -> np.ndarray:
     Mergers too quiet to be `confident` pollute the slides as well. So a slid event counts as noise
     only as far as the events that it was made from do, and the two are refined in turn.
     """
-    chance = confident.astype(float)
+    chance, bins = confident.astype(float), np.searchsorted(_EDGES, slid.stat, "right")
+    doubt = np.where(origins.confirmed, 1, _UNCONFIRMED)
     for _ in range(_ROUNDS):
-        merger = np.r_[chance * origins.confirmed, 0]
-        weight = np.prod(1 - merger[origins.source], axis=1) / slid.slides
+        merger = np.r_[doubt * chance / (doubt * chance + 1 - chance), 0]
+        weight = math.prod((1 - merger)[source] for source in origins.source.T) / slid.slides
+        counts = np.bincount(bins, weight, len(_EDGES) + 1)[1:].astype(float)
         # As in a limit on the false-alarm rate, one more slid event is taken to be louder than all.
-        counts = np.histogram(slid.stat, np.r_[_EDGES, np.inf], weights=weight)[0]
         counts[-1] += slid.searched / slid.livetime
         noise = noise_density(origins.stat, counts / slid.share_left(merger.sum()))
         # Only above the floor of eta0 is every candidate listed, whatever its penalty.
@@ -61,10 +67,9 @@ def noise_density(stat: np.ndarray, counts: np.ndarray) -> np.ndarray:
     while (last := corners[-1]) < len(counts):
         slopes = (above[last] - above[last + 1 :]) / (share[last] - share[last + 1 :])
         corners.append(last + 1 + int(slopes.argmax()))
-    share, above = share[corners][::-1], above[corners][::-1]
-    middles, log_slopes = (share[1:] + share[:-1]) / 2, np.log(np.diff(above) / np.diff(share))
+    density = np.diff(above[corners]) / np.diff(share[corners])
     beyond = np.maximum(FLOOR**2 - stat**2, 0) / 2  # below the floor, stat² / 2 is the log odds
-    return np.exp(np.interp(mergers_above(stat), middles, log_slopes) + beyond)
+    return density[np.searchsorted(_EDGES[corners[1:-1]], stat, "right")] * np.exp(beyond)
 
 
 def marginalised(noise: np.ndarray, counted: np.ndarray) -> np.ndarray:

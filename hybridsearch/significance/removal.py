@@ -28,7 +28,8 @@ def remove_confident(origins: Origins, slid: Slid) -> Removal:
     count = len(origins.stat)
     # Were every confirmed event removed in turn, a slid event would count against the events from
     # the first that is no louder than itself to the first that it was made from.
-    first, last = np.searchsorted(-origins.stat, -slid.stat), origins.source.min(axis=1)
+    first = np.searchsorted(-origins.stat, -slid.stat)
+    last = np.where(np.r_[origins.confirmed, False][origins.source], origins.source, count).min(1)
     counts = first <= last
 
     def louder(weights: np.ndarray) -> np.ndarray:

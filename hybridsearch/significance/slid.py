@@ -38,9 +38,9 @@ class Origins:
 
     stat: np.ndarray
     # Whether it needed two detectors at once. A glitch does as well in many slides, and so does a
-    # merger that one detector alone saw. Only a confirmed event is ever taken out of the slides.
+    # merger that one detector alone saw.
     confirmed: np.ndarray
-    # (slid events, detectors): the confirmed event whose data those are, or the number of events
+    # (slid events, detectors): the event whose data those are, or the number of events
     source: np.ndarray
 
     @classmethod
@@ -50,7 +50,7 @@ class Origins:
         rivals = slid.stat[:, None] >= np.r_[stat, np.inf][source]
         weights = (rivals / slid.slides[:, None]).ravel()
         confirmed = np.bincount(source.ravel(), weights, len(stat) + 1) <= _RECURRING
-        return cls(stat, confirmed[:-1], np.where(confirmed[source], source, len(stat)))
+        return cls(stat, confirmed[:-1], source)
 
 
 def _loudest_near(time: np.ndarray, others: np.ndarray) -> np.ndarray:
