@@ -73,9 +73,9 @@ def check_plot(path: Path, force: bool) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
-    path = path.resolve()
+    path = Path(path).resolve()
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:
         yield scratch

@@ -78,7 +78,7 @@ class JoinedSeries(Series):
         return samples
 
 
-def whole_rate(path: Path, spacing: float) -> int:
+def whole_rate(path: Path | str, spacing: float) -> int:
     """The rate of a file's samples, which are `spacing` seconds apart."""
     rate = 1 / spacing if spacing else np.inf
     if not (RATES[0] - 0.5 < rate < RATES[1] + 0.5 and abs(rate - round(rate)) < 1e-7 * rate):
