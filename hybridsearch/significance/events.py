@@ -3,15 +3,20 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import h5py
 import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, open_hdf
+from hybridsearch.significance.candidates import candidate_table
 from hybridsearch.significance.far import SlideCurve
+from hybridsearch.strain.hdf import refuse_strain
 from hybridsearch.strain.spans import duration, union
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 1
 
@@ -36,7 +41,8 @@ class SearchResult:
         """Seconds searched."""
         return duration(self.searched)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | Path) -> None:
+        refuse_strain(Path(path))
         with atomic(path) as scratch, h5py.File(scratch, "w") as file:
             file.attrs.update(format_version=FORMAT_VERSION, livetime=self.livetime)
             file.attrs.update(
@@ -67,6 +73,21 @@ class SearchResult:
                 json.loads(file.attrs["settings"]),
                 json.loads(file.attrs["versions"]),
             )
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The events, loudest first."""
+        return candidate_table(self.events)
+
+    def to_csv(self, path: str | Path) -> None:
+        refuse_strain(Path(path))
+        with atomic(path) as scratch:
+            self.to_pandas().to_csv(scratch)
+
+    def __repr__(self) -> str:
+        time, stat = self.events["time"], self.events["stat"]
+        found = f"{len(stat):,} event{'s' * (len(stat) != 1)} in {self.livetime:,.0f} s"
+        loudest = f"; stat {stat.max():.2f} at GPS {time[stat.argmax()]:.3f}" if len(stat) else ""
+        return f"<SearchResult: {found} of {' and '.join(self.networks)}{loudest}>"
 
 
 def _arrays(group: h5py.Group) -> dict[str, np.ndarray]:
