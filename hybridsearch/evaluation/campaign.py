@@ -91,7 +91,7 @@ def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Ca
     # Every second time only: so many findable signals would otherwise raise the noise estimate.
     sparse = replace(dataset, injections=dataset.injections[::2])
     dataset = redraw(sparse, importance_sample, options.get("workers"))
-    slides = min(math.ceil(months * MONTH / dataset.duration), MAX_SLIDES)
+    slides = slides_for(dataset.duration, months)
     curve = search(dataset.background, slides=slides, **options).background
     if not len(curve.stat):
         raise InputError(
@@ -108,6 +108,11 @@ def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Ca
             injections["block"],
         ),
     )
+
+
+def slides_for(seconds: float, months: float = MONTHS) -> int:
+    """As many slides of so much data as make `months` of background, if that many are allowed."""
+    return min(math.ceil(months * MONTH / seconds), MAX_SLIDES)
 
 
 def found_stat(result: SearchResult, injections: Injections) -> np.ndarray:

@@ -42,10 +42,7 @@ def importance_sample(
     chance = (np.sqrt(expit(2 * (snr - 7)) + 1e-4) * pool["mchirp"][:, None] ** 1.5).ravel()
     chance /= chance.sum()
 
-    # Systematic sampling in order of SNR, then a shuffle over the times.
-    order = np.argsort(snr, axis=None)
-    steps = (np.arange(len(tc)) + rng.random()) / len(tc)
-    picks = rng.permutation(order[np.searchsorted(np.cumsum(chance[order])[:-1], steps)])
+    picks = systematic_picks(chance, snr, len(tc), rng)
     chosen, distances = pool[picks // _DISTANCES], chirp_distance.ravel()[picks]
     turn = _EARTH_ROTATION * (tc - chosen["tc"])
     return chosen.replace(
@@ -56,6 +53,15 @@ def importance_sample(
         snr=snr.ravel()[picks],
         weight=1 / (chance[picks] * chance.size),
     )
+
+
+def systematic_picks(
+    chance: np.ndarray, snr: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Indices by chances that sum to one: spread evenly in order of SNR, and then shuffled."""
+    order = np.argsort(snr, axis=None)
+    steps = (np.arange(count) + rng.random()) / count
+    return rng.permutation(order[np.searchsorted(np.cumsum(chance[order])[:-1], steps)])
 
 
 def network_snr(injections: Injections, curves: Mapping[str, NoiseCurve]) -> np.ndarray:

@@ -1,9 +1,10 @@
-"""The populations of binaries that the challenge injects."""
+"""Populations of binaries: those that the challenge injects, and the one observed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import expit
 
 from hybridsearch.physics.waveforms import chirp_mass
 
@@ -90,3 +91,43 @@ POPULATIONS = {  # by dataset
     3: _PRECESSING,
     4: _PRECESSING,
 }
+
+
+@dataclass(frozen=True)
+class PowerLawPeak:
+    """Source-frame masses after Talbot and Thrane (2018). The defaults are GWTC-3's medians.
+
+    Mergers are uniform in comoving volume and in their own time.
+    """
+
+    alpha: float = 3.4  # the primary's mass falls as this power
+    beta: float = 1.1  # the mass ratio rises as this power
+    min_mass: float = 5.1
+    max_mass: float = 87.0
+    peak_share: float = 0.04  # before the taper
+    peak_mass: float = 34.0
+    peak_width: float = 3.6
+    taper: float = 4.8  # solar masses above the least, over which both masses fade in
+    max_spin: float = 0.5  # isotropic, with sizes uniform up to this: the observed mean is 0.25
+    max_redshift: float = 3.0  # beyond the reach of any present detector
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Source-frame masses, spins and angles."""
+        edges = np.linspace(self.min_mass, self.max_mass, 4097)
+        mass = (edges[1:] + edges[:-1]) / 2
+        x = np.clip((mass - self.min_mass) / self.taper, 1e-9, 1 - 1e-9)
+        fading = expit(1 / (1 - x) - 1 / x)
+        power = mass**-self.alpha
+        peak = np.exp(-(((mass - self.peak_mass) / self.peak_width) ** 2) / 2)
+        mixed = (1 - self.peak_share) * power / power.sum() + self.peak_share * peak / peak.sum()
+        first, second = (np.r_[0, np.cumsum(p * fading)] for p in (mixed, mass**self.beta))
+        mass1 = np.interp(rng.random(count) * first[-1], first, edges)
+        mass2 = np.interp(rng.random(count) * np.interp(mass1, edges, second), second, edges)
+        rest = replace(_PRECESSING, max_spin=self.max_spin).draw(count, rng)
+        angles = ("ra", "dec", "polarization", "inclination", "coa_phase")
+        kept = (*angles, *(f"spin{body}{axis}" for body in "12" for axis in "xyz"))
+        return {"mass1_source": mass1, "mass2_source": mass2} | {name: rest[name] for name in kept}
+
+    @property
+    def static_args(self) -> dict[str, float | str]:
+        return _PRECESSING.static_args

@@ -47,7 +47,7 @@ class Comparison:
             distances = [f"{d:.0f}" for d in result.distances] if result else ["-"] * len(RATES)
             rows.append([name, *distances, _seconds(result.seconds if result else None)])
         heading = "Sensitive distance in Mpc" + self._on_dataset()
-        return "\n".join([heading, "", *_markdown(rows), "", *self._notes()]).rstrip()
+        return "\n".join([heading, "", *markdown(rows), "", *self._notes()]).rstrip()
 
     def plot(self) -> "Figure":
         """Distance against false-alarm rate, with a band of one standard error."""
@@ -131,7 +131,7 @@ def _label(name: str, seconds: float | None) -> str:
     return name if seconds is None else f"{name}\n{_seconds(seconds)} s per month"
 
 
-def _markdown(rows: Sequence[Sequence[str]]) -> list[str]:
+def markdown(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rule = ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])]
     padded = (

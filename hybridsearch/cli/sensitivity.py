@@ -1,0 +1,73 @@
+"""Inject mergers into strain, and measure the volume-time that the search surveys in it."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from hybridsearch.cli.command import (
+    Parser,
+    add_engine,
+    add_force,
+    add_workers,
+    between,
+    chosen_engine,
+    execute,
+)
+from hybridsearch.cli.selection import add_selection, chosen_selection, selection_files
+
+
+def parser() -> Parser:
+    top = Parser(prog="hybrid-sensitivity", description=__doc__)
+    add_selection(top, "the HDF5 file to write, with a plot beside it")
+    source = top.add_mutually_exclusive_group()
+    source.add_argument(
+        "--injections",
+        type=between(int, 100, 10**7),
+        default=2000,
+        metavar="N",
+        help="to draw from Power Law + Peak, uniform in comoving volume (default: %(default)s)",
+    )
+    source.add_argument(
+        "--injection-file", type=Path, metavar="FILE", help="inject these instead of drawing any"
+    )
+    top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")
+    top.add_argument(
+        "--slides",
+        type=between(int, 1, 10_000),
+        metavar="N",
+        help="time slides, which set the thresholds (default: 100, or more to make 30 months)",
+    )
+    add_engine(top)
+    add_workers(top)
+    add_force(top)
+    return top
+
+
+def _run(args: argparse.Namespace) -> None:
+    from hybridsearch.evaluation.volume_time import measure_volume_time
+    from hybridsearch.physics.populations import PowerLawPeak
+    from hybridsearch.report.outputs import checked_outputs, write_outputs
+    from hybridsearch.report.volume_time import plot_volume_time, volume_time_table
+    from hybridsearch.simulation.injections import Injections
+    from hybridsearch.strain.sources import open_sources
+
+    engine, inputs = chosen_engine(args)
+    inputs += [*selection_files(args), *filter(None, [args.injection_file])]
+    paths = checked_outputs(args.output, ["volume-time"], args.force, inputs)
+    measured = measure_volume_time(
+        open_sources(*args.inputs, channels=args.channels, masks=args.masks),
+        Injections.read(args.injection_file) if args.injection_file else PowerLawPeak(),
+        args.injections,
+        args.seed,
+        slides=args.slides,
+        workers=args.workers,
+        **chosen_selection(args),
+        **engine,
+    )
+    write_outputs(paths, measured.write, [plot_volume_time(measured)])
+    print(volume_time_table(measured))
+    print("\nWrote", ", ".join(map(str, paths)))
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    execute(parser(), _run, args)

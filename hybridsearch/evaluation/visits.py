@@ -1,0 +1,114 @@
+"""Injecting into a search's work units, a few mergers at a time, and searching them again.
+
+A unit is visited as often as its injections need, so short data can take any number.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hybridsearch.conditioning.units import known_scale
+from hybridsearch.errors import InputError
+from hybridsearch.evaluation.cosmic import cosmic_sample
+from hybridsearch.evaluation.matching import Events, loudest_stat
+from hybridsearch.physics.noise_curves import NoiseCurve
+from hybridsearch.physics.populations import PowerLawPeak
+from hybridsearch.pipeline.assemble import VAR
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.plan import Unit
+from hybridsearch.pipeline.search import plan_slides
+from hybridsearch.simulation.injections import InjectedSeries, Injections
+from hybridsearch.simulation.measured import measured_curve
+from hybridsearch.strain.gaps import good_spans
+from hybridsearch.strain.series import ArraySeries
+
+SPACING = 48.0  # s; closer mergers would raise the estimate of the noise
+_BUCKET = np.arange(80.0, 300.0)  # Hz
+
+Curves = Mapping[str, NoiseCurve]
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """Its injections have `volume` (Mpc³, as from `cosmic_sample`) and `weight`, their time's."""
+
+    unit: Unit
+    draw: Callable[[Curves], Injections]
+
+
+def drawn_visits(
+    units: Sequence[Unit], population: PowerLawPeak, count: int, seed: int
+) -> list[Visit]:
+    """Visits with about `count` injections in all. Of long data, an even share of the units."""
+    rng, lengths = np.random.default_rng(seed), np.diff([unit.search for unit in units]).ravel()
+    room = np.maximum(lengths // SPACING, 1).astype(int)
+    step = room.sum() / count
+    visits = []
+    for block, i in enumerate(np.arange(step * rng.random(), len(units), step).astype(int)):
+        slot = lengths[i] / room[i]
+        tc = units[i].search[0] + slot * (np.arange(room[i]) + rng.random())
+        visits.append(Visit(units[i], functools.partial(_drawn, population, tc, slot, seed, block)))
+    return visits
+
+
+def _drawn(
+    population: PowerLawPeak, tc: np.ndarray, slot: float, seed: int, block: int, curves: Curves
+) -> Injections:
+    drawn = cosmic_sample(population, curves, tc, np.random.default_rng([seed, block + 1]))
+    return drawn.replace(weight=np.full(len(tc), slot), block=np.full(len(tc), block))
+
+
+def listed_visits(units: Sequence[Unit], injections: Injections) -> list[Visit]:
+    """Visits with those of the injections that merge in the units. Crowded ones take turns."""
+    injections = injections.replace(weight=np.ones(len(injections)))[np.argsort(injections["tc"])]
+    visits = []
+    for unit in units:
+        own = injections[slice(*np.searchsorted(injections["tc"], unit.search))]
+        crowds = np.searchsorted(own["tc"], own["tc"] + SPACING) - np.arange(len(own))
+        turns = crowds.max(initial=0)
+        visits += [Visit(unit, functools.partial(_listed, own[i::turns])) for i in range(turns)]
+    return visits
+
+
+def _listed(injections: Injections, curves: Curves) -> Injections:
+    return injections
+
+
+def recover(engine: Engine, visit: Visit) -> Injections:
+    """A visit's injections, with the `stat` that the search gave each; minus infinity if none."""
+    strain, curves, scale = read_noise(engine, visit.unit)
+    injections = visit.draw(curves)
+    scaled = injections.replace(distance=injections["distance"] / scale)
+    unit = replace(visit.unit, series=tuple(InjectedSeries.of(s, scaled) for s in strain))
+    found = [outcome.events for outcome in engine.search(plan_slides(1, 0), False, unit).outcomes]
+    time, stat = np.hstack([np.empty((2, 0)), *([events.time, events.stat] for events in found)])
+    events = Events(time, stat, np.full(len(time), VAR))
+    return injections.replace(stat=loudest_stat(events, injections["tc"]))
+
+
+def read_noise(engine: Engine, unit: Unit) -> tuple[list[ArraySeries], Curves, float]:
+    """A unit's data, their noise curves in strain, and what the strain was multiplied by."""
+    strain = [_with_nan_gaps(series.crop(*unit.read)) for series in unit.series]
+    f_lower = min(setup.bank.settings.f_lower for setup in engine.setups)
+    measured = {series.detector: measured_curve(series, f_lower) for series in strain}
+    # A detector with no data here is given O3's curve, which says nothing of the others' units.
+    real = [curve for name, curve in measured.items() if curve.name == name]
+    asd = min((math.sqrt(np.median(curve(_BUCKET))) for curve in real), default=None)
+    if not (scale := 1 if asd is None else known_scale(asd)):
+        raise InputError(
+            f"the noise at GPS {unit.search[0]:.0f} is {asd:.2g} per root Hz, so distances in it "
+            "are unknown; give calibrated strain that has not been whitened"
+        )
+    curves = measured | {curve.name: replace(curve, psd=curve.psd / scale**2) for curve in real}
+    return strain, curves, scale
+
+
+def _with_nan_gaps(series: ArraySeries) -> ArraySeries:
+    """A signal added to a constant gap would otherwise pass for data."""
+    samples = np.full(series.length, np.nan)
+    for first, stop in good_spans(series.samples):
+        samples[first:stop] = series.samples[first:stop]
+    return replace(series, samples=samples)
