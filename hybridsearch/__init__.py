@@ -1,3 +1,40 @@
-"""A fast, coherent search for binary black hole mergers."""
+"""A fast, coherent search for binary black hole mergers.
+
+Each name is imported when it is first used, so that the commands start quickly.
+"""
+
+import importlib
+from typing import Any
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "api": "challenge evaluate fetch read_events search sensitivity simulate train",
+    "bank.bank": "Bank",
+    "bank.build": "build_bank",
+    "bank.settings": "BankSettings",
+    "bank.verify": "verify_bank",
+    "errors": "InputError",
+    "evaluation.volume_time": "VolumeTime",
+    "physics.populations": "PowerLawPeak",
+    "report.events": "summary",
+    "report.volume_time": "plot_volume_time volume_time_table",
+    "significance.events": "SearchResult",
+    "simulation.glitches": "Glitches",
+    "simulation.injections": "Injections",
+    "simulation.strain_files": "write_strain",
+    "strain.objects": "open_strain",
+    "training.noise": "training_noise",
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

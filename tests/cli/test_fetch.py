@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from gwosc.api.v2 import JSON_CACHE
 
+import hybridsearch
 from hybridsearch.cli.fetch import main
 
 START = 1_240_000_000
@@ -153,3 +154,10 @@ def test_errors_write_nothing(server, line, message):
     with pytest.raises(SystemExit, match=f"^hybrid-fetch: error: .*{message}.*$"):
         fetch(server, line)
     assert [path.name for path in Path().iterdir()] == ["served.hdf5"]
+
+
+@pytest.mark.parametrize(("what", "start"), [("GW1", 0), ((START + 5000, START + 5010.5), 4096)])
+def test_from_python(server, what, start):
+    paths = hybridsearch.fetch(what, "data", host=server.host)
+    assert [path.name for path in paths] == [name(d, START + start, 4096) for d in ("H1", "L1")]
+    assert all(path.read_bytes() == server.content for path in paths)

@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hybridsearch
+from hybridsearch.cli.sensitivity import main
+from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.evaluation.visits import SPACING, drawn_visits, listed_visits
+from hybridsearch.evaluation.volume_time import YEAR
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.populations import POPULATIONS, PowerLawPeak
+from hybridsearch.pipeline.plan import Unit
+from hybridsearch.simulation.injections import Injections
+
+START, QUICK = 1_240_000_000, ("--workers", "1", "--slides", "300")
+CURVES = dict.fromkeys(("H1", "L1"), noise_curve("O3"))
+
+
+@pytest.fixture(scope="module")
+def strain(simulate):
+    return simulate(1000, (500, 35, 30, 25))
+
+
+@pytest.fixture(scope="module")
+def strain_file(strain, tmp_path_factory):
+    path = tmp_path_factory.mktemp("strain") / "strain.hdf"
+    with h5py.File(path, "w") as file:
+        for series in strain:
+            dataset = file.create_dataset(f"{series.detector}/{START}", data=series.samples)
+            dataset.attrs.update(start_time=START, delta_t=1 / series.rate)
+    return path
+
+
+def listed(seconds, snr):
+    columns = POPULATIONS[1].draw(len(seconds), np.random.default_rng(0))
+    del columns["chirp_distance"]
+    drawn = Injections(columns | {"tc": START + np.array(seconds)}, POPULATIONS[1].static_args)
+    return drawn.replace(distance=drawn["distance"] * network_snr(drawn, CURVES) / snr)
+
+
+def test_the_volume_is_that_within_which_mergers_are_loud(strain_file, tmp_path, capsys):
+    main([str(strain_file), str(tmp_path / "vt.hdf"), "--injections", "120", *QUICK])
+    assert "| 100 a month" in capsys.readouterr().out
+    assert (tmp_path / "vt-volume-time.png").stat().st_size > 10_000
+    injections = Injections.read(tmp_path / "vt.hdf")
+    snr = network_snr(injections, CURVES)
+    with h5py.File(tmp_path / "vt.hdf") as file:
+        volume, error = (file[f"sensitivity/{k}"][0] * 1e9 * YEAR / 995 for k in ("vt", "vt_error"))
+        assert file["sensitivity/stat"][0] < 7.5  # the merger in the data sets no threshold
+    assert injections["volume"][snr > 9].sum() < volume < injections["volume"][snr > 5.5].sum()
+    assert 0.03 < error / volume < 0.3
+
+
+def test_injections_without_volumes_are_counted(strain_file, tmp_path, capsys):
+    # One is outside the data, two are crowded, and one is too quiet; so is that on the merger.
+    listed([-50, 100, 100.5, 300, 500.0], np.array([20, 20, 20, 1, 1])).write(tmp_path / "in.hdf")
+    options = "--injection-file", str(tmp_path / "in.hdf"), *QUICK
+    main([str(strain_file), str(tmp_path / "vt.hdf"), *options])
+    assert "measure none" in " ".join(capsys.readouterr().out.split())
+    written = Injections.read(tmp_path / "vt.hdf")
+    found = dict(zip(written["tc"] - START, written["stat"] > 8, strict=True))
+    assert found == {100: True, 100.5: True, 300: False}
+
+
+def test_listed_volumes_count_in_pycbcs_units_and_around_a_gap(strain):
+    scaled = [replace(series, samples=series.samples * 5.9029581035870565e20) for series in strain]
+    scaled[0].samples[700 * 2048 : 750 * 2048] = 0
+    injections = listed([100, 200, 300, 720.0], np.array([20, 20, 1, 20]))
+    injections = injections.replace(volume=np.full(4, 1e9))
+    measured = hybridsearch.sensitivity(scaled, population=injections, slides=300, workers=1)
+    assert measured.search.livetime == pytest.approx(940)
+    assert measured.at(1e-5)["vt"] == pytest.approx(4 * 2 / 3 * 940 / YEAR)
+    assert np.isnan(measured.at(1e-9)["vt"])
+    assert "3 injections" in repr(measured)
+
+
+def test_unusable_input_is_refused(strain, strain_file, tmp_path):
+    white = [replace(s, samples=s.samples * 1e30) for s in strain]
+    with pytest.raises(hybridsearch.InputError, match="calibrated strain"):
+        hybridsearch.sensitivity(white)
+    with pytest.raises(hybridsearch.InputError, match="no injection merges"):
+        hybridsearch.sensitivity(strain, population=listed([5000.0], 10))
+    with pytest.raises(hybridsearch.InputError, match="can be searched"):
+        hybridsearch.sensitivity(strain, start=START + 5000)
+    with pytest.raises(SystemExit, match="never overwritten"):
+        main([str(tmp_path / "other.hdf"), str(strain_file), "--force"])
+
+
+@given(st.lists(st.floats(2, 1024), min_size=1, max_size=40), st.integers(100, 3000))
+def test_visits_hold_about_the_number_asked_for(lengths, count):
+    units = [Unit((), (0, 0), (2e3 * i, 2e3 * i + length)) for i, length in enumerate(lengths)]
+    times = [visit.draw.args[1] for visit in drawn_visits(units, PowerLawPeak(), count, 0)]
+    assert count / 4 < sum(map(len, times)) < 4 * count
+    assert all(np.all(np.diff(tc) > SPACING - 1e-6) for tc in times)
+
+
+@given(st.lists(st.floats(0, 299), min_size=1, max_size=40))
+def test_each_listed_injection_is_made_once_and_apart_from_the_others(times):
+    units = [Unit((), (0, 0), (0, 100)), Unit((), (0, 0), (100, 300))]
+    made = [v.draw({})["tc"] for v in listed_visits(units, Injections({"tc": np.array(times)}, {}))]
+    assert sorted(np.concatenate(made)) == sorted(times)
+    assert all(np.all(np.diff(tc) > SPACING - 1e-6) for tc in made)
