@@ -1,51 +1,25 @@
 """Search the strain of two or three detectors for binary black hole mergers."""
 
 import argparse
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
-    add_strain_options,
     add_workers,
-    between,
     chosen_engine,
-    comma_separated,
     execute,
 )
+from hybridsearch.cli.selection import add_selection, chosen_selection, selection_files
 
 _RECORDED = ("inputs", "channels", "masks", "start", "end", "segments", "vetoes")
 
 
 def parser() -> Parser:
     parser = Parser(prog="hybrid-search", description=__doc__)
-    parser.add_argument(
-        "inputs",
-        nargs="+",
-        metavar="IN",
-        help="HDF5 strain, frames, folders of them, or frame caches; "
-        "write H1:path for a file that names no detector",
-    )
-    parser.add_argument("output", type=Path, metavar="OUT", help="the HDF5 events file to write")
-    add_strain_options(parser)
-    parser.add_argument(
-        "--detectors",
-        type=comma_separated,
-        metavar="LIST",
-        help="two or more of H1, L1, V1 and K1, such as H1,L1 (default: all that are given)",
-    )
-    gps = between(float, 0, 2**31 - 1)
-    parser.add_argument("--start", type=gps, metavar="GPS", help="search nothing earlier")
-    parser.add_argument("--end", type=gps, metavar="GPS", help="search nothing later")
-    for name, meaning in (
-        ("--segments", "use only data inside the GPS spans of every such list"),
-        ("--vetoes", "leave out the GPS spans of any such list"),
-    ):
-        parser.add_argument(name, action="append", default=[], metavar="FILE", help=meaning)
+    add_selection(parser, "the HDF5 events file to write")
     parser.add_argument(
         "--slides",
         type=int,
@@ -61,33 +35,18 @@ def parser() -> Parser:
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.files import check_output
     from hybridsearch.strain.hdf import refuse_strain, split_source
-    from hybridsearch.strain.segments import read_spans
     from hybridsearch.strain.sources import open_sources
-    from hybridsearch.strain.spans import intersection
 
     refuse_strain(split_source(args.output)[1])
-    paths = [split_source(source)[1] for source in args.inputs]
-    paths += map(Path, [*args.segments, *args.vetoes])
     engine, engine_files = chosen_engine(args)
-    check_output(args.output, args.force, [*paths, *engine_files])
-    lists = [read_spans(path) for path in args.segments]
-    vetoes = [span for path in args.vetoes for span in read_spans(path)]
+    check_output(args.output, args.force, [*selection_files(args), *engine_files])
+    selection = chosen_selection(args)
     strain = open_sources(*args.inputs, channels=args.channels, masks=args.masks)
 
     from hybridsearch.pipeline.search import search
     from hybridsearch.report.events import summary
 
-    result = search(
-        strain,
-        start=args.start,
-        end=args.end,
-        segments=functools.reduce(intersection, lists) if lists else None,
-        vetoes=vetoes,
-        detectors=args.detectors,
-        slides=args.slides,
-        workers=args.workers,
-        **engine,
-    )
+    result = search(strain, slides=args.slides, workers=args.workers, **selection, **engine)
     options = {name: getattr(args, name) for name in _RECORDED}
     result = replace(result, settings=result.settings | options)
     result.write(args.output)
