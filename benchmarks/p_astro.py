@@ -64,12 +64,12 @@ def shape(stat):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=820)
-    parser.add_argument("--runs", type=int, default=12, help="every second one has glitches")
+    parser.add_argument("--runs", type=int, default=8, help="up to 12; every second has glitches")
     parser.add_argument("--duration", type=int, default=43_200, help="of each, in seconds")
     args = parser.parse_args()
     runs = [
         run(args.duration, spacing, args.seed + i, Glitches() if i % 2 else None)
-        for i, spacing in enumerate(np.geomspace(60, 1000, args.runs))
+        for i, spacing in enumerate(np.geomspace(60, 1000, 12)[: args.runs])
     ]
     for name, chosen in (("Gaussian", runs[::2]), ("Glitchy", runs[1::2]), ("All", runs)):
         stat, p_astro, real = map(np.concatenate, zip(*chosen, strict=True))
