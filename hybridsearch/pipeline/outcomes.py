@@ -8,6 +8,8 @@ import numpy as np
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.columns import Columns
 from hybridsearch.filtering.clustering import loudest_in_window
+from hybridsearch.followup.noise import Noise
+from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.strain.spans import union
 
@@ -37,6 +39,16 @@ class Events(Columns):
 
 
 @dataclass(frozen=True, eq=False)
+class FollowUp:
+    """What is kept of an unshifted event beside its row."""
+
+    time: float  # with `stat`, it says which event's this is
+    stat: float
+    estimate: np.ndarray  # QUANTITIES by LEVELS
+    snapshots: list[Snapshots]  # one for each detector if the event is loud, or none
+
+
+@dataclass(frozen=True, eq=False)
 class Outcome:
     """What one network gave in one gapless stretch."""
 
@@ -46,6 +58,8 @@ class Outcome:
     events: Events
     removed: dict[str, np.ndarray]  # by detector, (n, 2) GPS times of holes
     whitened: set[str]  # the detectors whose input had been whitened already
+    noise: Noise
+    follow_ups: list[FollowUp]
 
     @classmethod
     def of_banks(cls, each: Sequence["Outcome"]) -> "Outcome":
@@ -60,7 +74,8 @@ class Outcome:
         time = events.times[:, list(DETECTORS).index(first.network[0])]
         removed = {d: union(hole for o in each for hole in o.removed[d]) for d in first.network}
         loudest = events[loudest_in_window(events.slide, time, events.stat)]
-        return replace(first, events=loudest, removed=removed)
+        follow_ups = [f for o in each for f in o.follow_ups if f.time in loudest.time]
+        return replace(first, events=loudest, removed=removed, follow_ups=follow_ups)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridsearch.coincidence.pairing import find_candidates
+from hybridsearch.coincidence.pairing import Candidates, find_candidates
 from hybridsearch.coincidence.sky import sky_dictionary
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.conditioning.condition import Conditioned, condition
@@ -16,7 +16,10 @@ from hybridsearch.filtering.filters import Filters
 from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.stream import Stream
-from hybridsearch.pipeline.outcomes import Events, Outcome, by_detector
+from hybridsearch.followup.estimates import estimate
+from hybridsearch.followup.noise import Noise, measure_noise
+from hybridsearch.followup.snapshots import is_loud, take_snapshot
+from hybridsearch.pipeline.outcomes import Events, FollowUp, Outcome, by_detector
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.ranking.features import measure_features
 from hybridsearch.ranking.model import Model, stat_floor
@@ -67,14 +70,22 @@ class Searcher:
             chisq=by_detector(unit.network, found.chisq),
             features=features if self.keep_features else features[:, :0],
         )
-        named = dict(zip(unit.network, network, strict=True))
+        kept = events.stat > stat_floor(self.model)
+        named = dict(zip(unit.network, streams, strict=True))
         return Outcome(
             network=unit.network,
             searched=unit.search,
             slides=slides,
-            events=events[events.stat > stat_floor(self.model)],
-            removed={name: start + data.holes / RATE for name, data in named.items()},
-            whitened={name for name, data in named.items() if data.was_white},
+            events=events[kept],
+            removed={name: start + s.data.holes / RATE for name, s in named.items()},
+            whitened={name for name, s in named.items() if s.data.was_white},
+            noise=Noise.concatenate(
+                [measure_noise(s, name, unit.search, start) for name, s in named.items()]
+            ),
+            follow_ups=[
+                _follow_up(unit, streams, found, events, i)
+                for i in np.flatnonzero(kept & (found.slide == 0)).tolist()
+            ],
         )
 
     def _condition(self, series: Series, start: float, end: float) -> Conditioned:
@@ -83,3 +94,18 @@ class Searcher:
         delay = start - series.start - first / series.rate
         strain = resample(series.samples[first : series.index(end)], series.rate, delay, f_lower)
         return condition(*strain, f_lower, functools.partial(merger_behind, self.filters))
+
+
+def _follow_up(
+    unit: Unit, streams: list[Stream], found: Candidates, events: Events, i: int
+) -> FollowUp:
+    """For row `i` of the candidates, and of the events made from them."""
+    ticks, loud = found.tick[i], is_loud(found.eta0[i], unit.search[1] - unit.search[0])
+    centre = ticks[np.abs(found.z[i]).argmax()]
+    snapshots = [
+        take_snapshot(stream, name, found.row[i], tick, centre, unit.read[0])
+        for name, stream, tick in zip(unit.network, streams, ticks, strict=True)
+        if loud
+    ]
+    intervals = estimate(streams, events.template[i], ticks)
+    return FollowUp(float(events.time[i]), float(events.stat[i]), intervals, snapshots)

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 import h5py
 import numpy as np
 
+from hybridsearch.columns import Columns
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, open_hdf
+from hybridsearch.files import atomic, read_hdf
+from hybridsearch.followup.noise import Noise
+from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.significance.candidates import candidate_table
 from hybridsearch.significance.far import SlideCurve
 from hybridsearch.strain.hdf import refuse_strain
@@ -22,6 +25,35 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
+class SlidSample(Columns):
+    """The loudest slid events, then an even share of the rest."""
+
+    eta0: np.ndarray
+    w_xgb: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Details:
+    """What the report and the sky maps need, beyond the events."""
+
+    noise: Noise
+    snapshots: Snapshots  # loudest first
+    slid: SlidSample
+
+    def write(self, group: h5py.Group) -> None:
+        for name, table in vars(self).items():
+            group.create_group(name).update(vars(table))
+
+    @classmethod
+    def read(cls, group: h5py.Group) -> Self:
+        return cls(
+            Noise(**_arrays(group["noise"])),
+            Snapshots(**_arrays(group["snapshots"])),
+            SlidSample(**_arrays(group["slid"])),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class SearchResult:
     events: dict[str, np.ndarray]  # columns, in time order
     background: SlideCurve  # with nothing removed
@@ -31,6 +63,7 @@ class SearchResult:
     removed: dict[str, np.ndarray]  # by detector, (n, 2) GPS: holes left by loud glitches
     settings: dict[str, Any]
     versions: dict[str, str]
+    details: Details
 
     @property
     def searched(self) -> np.ndarray:
@@ -40,6 +73,25 @@ class SearchResult:
     def livetime(self) -> float:
         """Seconds searched."""
         return duration(self.searched)
+
+    @property
+    def f_lower(self) -> float:
+        """The lowest frequency searched, in Hz."""
+        return min(bank["f_lower"] for bank in self.settings["bank_settings"])
+
+    def event(self, index: int) -> dict[str, Any]:
+        """One row of `events`."""
+        return {name: column[index].item() for name, column in self.events.items()}
+
+    def snapshots(self, index: int) -> Snapshots:
+        """An event's, which are none unless it is loud."""
+        return self.details.snapshots[self.details.snapshots.time == self.events["time"][index]]
+
+    @property
+    def loud(self) -> np.ndarray:
+        """The indices of the events that have snapshots, loudest first."""
+        order = np.argsort(-self.events["stat"], kind="stable")
+        return order[np.isin(self.events["time"][order], self.details.snapshots.time)]
 
     def write(self, path: str | Path) -> None:
         refuse_strain(Path(path))
@@ -55,10 +107,11 @@ class SearchResult:
             file.create_group("segments/networks").update(self.networks)
             file.create_group("segments/skipped").update(self.skipped)
             file.create_group("segments/removed").update(self.removed)
+            self.details.write(file.create_group("details"))
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        with open_hdf(path) as file:
+        with read_hdf(path) as file:
             if "format_version" not in file.attrs or "segments/searched" not in file:
                 raise InputError(f"{path} is not an events file; give the output of hybrid-search")
             if file.attrs["format_version"] > FORMAT_VERSION:
@@ -72,6 +125,7 @@ class SearchResult:
                 _arrays(file["segments/removed"]),
                 json.loads(file.attrs["settings"]),
                 json.loads(file.attrs["versions"]),
+                Details.read(file["details"]),
             )
 
     def to_pandas(self) -> "pd.DataFrame":

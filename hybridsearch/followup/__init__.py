@@ -1,0 +1,1 @@
+"""What is kept beside the ranking: estimates of the sources, the noise, and loud events."""
