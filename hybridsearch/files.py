@@ -1,5 +1,6 @@
 """Opening users' files with clear errors, and writing outputs whole or not at all."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,16 @@ def open_hdf(path: Path) -> h5py.File:
         if "truncated" in str(error):
             raise InputError(f"{path} is truncated; copy or download it again") from None
         raise InputError(f"{path} is not a readable HDF5 file; check the path") from None
+
+
+@contextmanager
+def read_hdf(path: Path) -> Iterator[h5py.File]:
+    """As `open_hdf`, for a file of ours, in which anything missing or unreadable means damage."""
+    with open_hdf(path) as file:
+        try:
+            yield file
+        except (KeyError, OSError, TypeError, json.JSONDecodeError):
+            raise InputError(f"{path} is damaged; copy or make it again") from None
 
 
 def open_unlocked(path: Path) -> h5py.File:

@@ -14,6 +14,7 @@ from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.pipeline.coverage import Coverage
+from hybridsearch.pipeline.details import estimate_columns, gather_details
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.outcomes import Events, Outcome, UnitResult
 from hybridsearch.pipeline.plan import MIN_DURATION
@@ -53,7 +54,8 @@ def assemble(
     holes = {name: union(h for o in outcomes for h in o.removed.get(name, ())) for name in used}
     events = _event_columns(unshifted, [s.bank for s in setups], used, significance.columns)
     return SearchResult(
-        events=events,
+        events=events | estimate_columns(outcomes, unshifted.time, unshifted.stat),
+        details=gather_details(outcomes, unshifted.time, unshifted.stat),
         background=significance.background,
         exclusive=significance.exclusive,
         networks={
