@@ -1,9 +1,10 @@
-"""Simulate four mergers in O3-like noise, search for them, and compare.
+"""Simulate four mergers in O3-like noise, search for them, compare, and write a report.
 
 python examples/demo.py [FOLDER]
 """
 
 import argparse
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -51,8 +52,7 @@ def write_strain(path: Path, curves: dict[str, NoiseCurve], injections: Injectio
 def compare(injections: Injections, path: Path) -> int:
     """Print each injection beside the loudest event at its time; return how many have none."""
     with h5py.File(path) as file:
-        time, var, stat = (file[name][:] for name in ("time", "var", "stat"))
-        mchirp = chirp_mass(file["mass1"][:], file["mass2"][:])
+        time, var, stat, mchirp = (file[name][:] for name in ("time", "var", "stat", "mchirp"))
         snr = np.hypot(file["snr_H1"][:], file["snr_L1"][:])
     heading = f"{'GPS time':>14}{'chirp mass':>12}{'SNR':>6}"
     print(f"{'Injected':<40} | Found\n{'masses':>8}{heading} | {heading}{'stat':>7}")
@@ -70,6 +70,12 @@ def compare(injections: Injections, path: Path) -> int:
     return missed
 
 
+def run(name: str, source: Path, output: Path) -> None:
+    arguments = [str(source), str(output), "--force"]
+    print(f"\n$ {shlex.join([name, *arguments])}", flush=True)
+    subprocess.run([Path(sysconfig.get_path("scripts")) / name, *arguments], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, nargs="?", default=Path("demo"))
@@ -83,11 +89,11 @@ def main() -> None:
     write_strain(strain, curves, injections)
     print(f"Simulated {DURATION} s of H1 and L1 with {len(injections)} mergers.")
 
-    print(f"\n$ hybrid-search {strain} {events} --force", flush=True)
-    command = Path(sysconfig.get_path("scripts")) / "hybrid-search"
-    subprocess.run([command, strain, events, "--force"], check=True)
+    run("hybrid-search", strain, events)
     print()
-    if missed := compare(injections, events):
+    missed = compare(injections, events)
+    run("hybrid-report", events, folder / "report.html")
+    if missed:
         sys.exit(f"The search missed {missed} of the mergers.")
 
 

@@ -11,7 +11,7 @@ from hybridsearch.strain.spans import duration, shared
 
 def summary(result: SearchResult, loudest: int = 10) -> str:
     """The loudest events, then an account of the time."""
-    return "\n".join([*_table(result, loudest), "", *_account(result)])
+    return "\n".join([*_table(result, loudest), "", *account(result)])
 
 
 def _table(result: SearchResult, loudest: int) -> list[str]:
@@ -24,7 +24,7 @@ def _table(result: SearchResult, loudest: int) -> list[str]:
     ]
     for i in np.argsort(-events["stat"])[:loudest]:
         row = {name: column[i] for name, column in events.items()}
-        rate = _rate(row["far_exclusive"], row["far_exclusive_is_limit"])
+        rate = monthly_rate(row["far_exclusive"], row["far_exclusive_is_limit"])
         lines.append(
             f"{row['time']:14.3f}{row['stat']:8.2f}{rate:>12}{probability(row['p_astro']):>9}"
             f"{row['mass1']:7.1f}{row['mass2']:7.1f}"
@@ -37,7 +37,7 @@ def _fit(snr: float, chisq: float) -> str:
     return f"{'-':>8}{'-':>7}" if np.isnan(snr) else f"{snr:8.1f}{chisq:7.2f}"
 
 
-def _rate(far: float, is_limit: bool) -> str:
+def monthly_rate(far: float, is_limit: bool) -> str:
     if not np.isfinite(far):
         return "no slides"
     monthly = far * MONTH
@@ -50,7 +50,7 @@ def _ranking(bank: str, model: str | None) -> str:
     return f"Ranking with {bank}: eta0 alone, with no model for glitches (see hybrid-train-xgb)."
 
 
-def _account(result: SearchResult) -> list[str]:
+def account(result: SearchResult) -> list[str]:
     settings, count = result.settings, len(result.events["time"])
     lines = [
         f"Searched {result.livetime:,.1f} s of {' and '.join(settings['detectors'])} "

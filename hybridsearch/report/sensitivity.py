@@ -1,5 +1,6 @@
 """A search's sensitive distance beside the challenge's published entries."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,7 +36,13 @@ class Comparison:
     not_comparable: str | None = None  # why not; given, it replaces the published entries
 
     def table(self) -> str:
-        """Distances at 1, 10 and 100 false alarms a month, in Markdown, with notes below."""
+        """`rows` in Markdown, with `notes` below."""
+        heading = "Sensitive distance in Mpc" + self._on_dataset()
+        notes = (textwrap.fill(note, 100) for note in self.notes())
+        return "\n".join([heading, "", *markdown(self.rows()), "", *notes]).rstrip()
+
+    def rows(self) -> list[list[str]]:
+        """Headings, then each entry's distances at 1, 10 and 100 false alarms a month."""
         far = np.array(RATES) / MONTH
         ours, known = self.sensitivity.at(far), self.sensitivity.background.resolves(far)
         cells = [f"{d:.0f} ± {e:.0f}" for d, e in zip(ours.distance, ours.error, strict=True)]
@@ -46,8 +53,7 @@ class Comparison:
         for name, result in self._entries().items():
             distances = [f"{d:.0f}" for d in result.distances] if result else ["-"] * len(RATES)
             rows.append([name, *distances, _seconds(result.seconds if result else None)])
-        heading = "Sensitive distance in Mpc" + self._on_dataset()
-        return "\n".join([heading, "", *markdown(rows), "", *self._notes()]).rstrip()
+        return rows
 
     def plot(self) -> "Figure":
         """Distance against false-alarm rate, with a band of one standard error."""
@@ -74,7 +80,8 @@ class Comparison:
         axes.set_title("Sensitive distance" + self._on_dataset())
         axes.grid(alpha=0.3)
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, labelspacing=0.9)
-        figure.supxlabel(textwrap.fill(" ".join(self._provenance()), 130), fontsize="small")
+        provenance = textwrap.fill(" ".join(self._provenance()), 130)
+        figure.supxlabel(provenance, fontsize="small", parse_math=False)
         return figure
 
     def figures(self, injections: Injections) -> list["Figure"]:
@@ -96,7 +103,7 @@ class Comparison:
             return [f"Not comparable with the published entries: {self.not_comparable}."]
         return [_PUBLISHED_NOTE] if self.dataset else []
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         background, notes = self.sensitivity.background, []
         if not background.resolves(RATES[0] / MONTH):
             lowest = self.sensitivity.at(1 / background.livetime)
@@ -110,7 +117,7 @@ class Comparison:
                 f"The background ends at {background.far[0] * MONTH:.3g} a month; "
                 "higher rates show the distance there."
             )
-        return [textwrap.fill(note, 100) for note in notes + self._provenance()]
+        return notes + self._provenance()
 
 
 def found_line(campaign: "Campaign") -> str:
@@ -128,6 +135,7 @@ def _seconds(seconds: float | None) -> str:
 
 
 def _label(name: str, seconds: float | None) -> str:
+    name = re.sub("^_", " _", name.replace("$", r"\$"))  # both are markup to Matplotlib
     return name if seconds is None else f"{name}\n{_seconds(seconds)} s per month"
 
 

@@ -1,0 +1,75 @@
+"""The events against their background."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import special, stats
+
+from hybridsearch.report.style import ACCENT, INK, MUTED, new_figure, say, tidy
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.significance.far import MONTH
+
+_LEAST = 0.3  # events, at the foot of the plot
+
+
+def plot_counts(result: SearchResult) -> Figure:
+    """The count of events at or above each inverse false-alarm rate, and what noise would give."""
+    figure = new_figure(5.8, 4.6)
+    axes, events, months = figure.subplots(), result.events, result.livetime / MONTH
+    tidy(axes, xlabel="Inverse false-alarm rate (months)", ylabel="Events at or above it")
+    if not result.background.livetime:
+        say(axes, "No time slides were made")
+        axes.set(xticks=[], yticks=[])
+        return figure
+    most = max(2 * len(events["time"]), 10)
+    ends = np.r_[months / most, result.background.livetime / MONTH, 1 / events["far"] / MONTH]
+    ifar = np.geomspace(ends.min(), 4 * ends.max(), 600)
+    for sigma in (3, 2, 1):
+        band = stats.poisson.ppf(special.ndtr([[-sigma], [sigma]]), months / ifar)
+        label = r"1, 2 and 3$\sigma$ of it" if sigma == 1 else None
+        axes.fill_between(ifar, *band, color=MUTED, alpha=0.25, linewidth=0, label=label)
+    axes.plot(ifar, months / ifar, "--", color=INK, linewidth=1, label="Expected from noise")
+    for column, colour, size, label in (
+        ("far", INK, 4, "With nothing out of the slides"),
+        ("far_exclusive", ACCENT, 6, "Events"),
+    ):
+        if column != "far" or not np.allclose(events["far"] / events["far_exclusive"], 1):
+            order = np.lexsort((-events["stat"], events[column]))
+            x, limit = 1 / events[column][order] / MONTH, events[f"{column}_is_limit"][order]
+            count = np.arange(1, len(x) + 1)
+            axes.step(x, count, where="post", color=colour, linewidth=1)
+            axes.plot(x[~limit], count[~limit], "o", color=colour, ms=size - 2, label=label)
+            axes.plot(x[limit], count[limit], ">", color=colour, ms=size + 2)
+    axes.set(xscale="log", yscale="log", xlim=ifar[[0, -1]], ylim=(_LEAST, 3 * most))
+    handles, labels = axes.get_legend_handles_labels()
+    axes.legend(handles[::-1], labels[::-1], loc="upper right", frameon=False, fontsize="small")
+    return figure
+
+
+def plot_ranking(result: SearchResult) -> Figure:
+    """eta0 against W, for the events and a sample of the slid ones."""
+    figure = new_figure(5.8, 4.6)
+    axes, events, slid = figure.subplots(), result.events, result.details.slid
+    floor, both = result.settings["floor"], np.r_[events["eta0"], slid.eta0]
+    lowest = np.r_[events["w_xgb"], slid.w_xgb].min(initial=0.8)
+    eta0 = np.geomspace(0.98 * both.min(initial=6), 1.1 * both.max(initial=10), 200)
+    axes.fill_between(eta0, floor / eta0, color="0.95", linewidth=0, label="Below the floor")
+    axes.plot(slid.eta0, slid.w_xgb, ".", color=MUTED, ms=4, mew=0, label="Time slides")
+    size = 6 if len(events["time"]) < 100 else 3.5
+    axes.plot(
+        events["eta0"],
+        events["w_xgb"],
+        "o",
+        color=ACCENT,
+        ms=size,
+        mec="w",
+        mew=0.4,
+        label="Events",
+    )
+    tidy(axes, xscale="log", xlim=eta0[[0, -1]], ylim=(max(lowest - 0.15, 0), 1.02))
+    axes.set(xlabel=r"Coherent statistic $\eta_0$", ylabel="Weight $W$")
+    ticks = [t for t in (6, 7, 8, 10, 15, 20, 30, 50, 100, 300, 1000) if eta0[0] < t < eta0[-1]]
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xticks([], minor=True)
+    handles, labels = axes.get_legend_handles_labels()
+    axes.legend(handles[::-1], labels[::-1], loc="lower right", fontsize="small", edgecolor="w")
+    return figure

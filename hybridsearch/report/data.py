@@ -1,0 +1,76 @@
+"""The data that were searched: their noise, their range and their times."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from hybridsearch.followup.noise import FREQUENCIES, Noise
+from hybridsearch.pipeline.selection import REASONS
+from hybridsearch.report.style import COLOURS, INK, MUTED, new_figure, tidy
+from hybridsearch.report.words import utc
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.strain.spans import duration
+
+_UNITS = {"Days": 86_400, "Hours": 3600, "Minutes": 60, "Seconds": 1}
+_UNWANTED = "outside_range"  # it could dwarf the time searched
+
+
+def by_detector(result: SearchResult) -> dict[str, Noise]:
+    noise = result.details.noise
+    return {name: noise[noise.detector == name.encode()] for name in result.settings["detectors"]}
+
+
+def typical(noise: Noise, values: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """The quantile, over the time searched, of values with a row for each of `noise`."""
+    seconds = np.diff(noise.span).ravel()
+    return np.quantile(values, share, axis=0, weights=seconds, method="inverted_cdf")
+
+
+def plot_spectra(result: SearchResult) -> Figure:
+    figure = new_figure(11.5, 3.8)
+    axes = figure.subplots()
+    for name, noise in by_detector(result).items():
+        low, median, high = (typical(noise, noise.asd, share) for share in (0.05, 0.5, 0.95))
+        axes.fill_between(FREQUENCIES, low, high, color=COLOURS[name], alpha=0.2, linewidth=0)
+        axes.plot(FREQUENCIES, median, color=COLOURS[name], linewidth=1.2, label=name)
+    band = FREQUENCIES[np.isfinite(result.details.noise.asd).any(axis=0)]
+    tidy(axes, xscale="log", yscale="log", xlabel="Frequency (Hz)")
+    axes.set_ylabel(r"$\sqrt{\mathrm{PSD}}$ (strain / $\sqrt{\mathrm{Hz}}$)")
+    ticks = (10, 20, 30, 50, 100, 200, 300, 500)
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.set_xticks([], minor=True)
+    axes.set_xlim(band.min(initial=20), 500)
+    axes.legend(frameon=False, ncols=4, loc="upper right")
+    return figure
+
+
+def plot_timeline(result: SearchResult) -> Figure:
+    """The range, above what became of each time."""
+    bars = {f"Searched, {name}": (spans, INK) for name, spans in result.networks.items()}
+    bars |= {
+        f"Skipped, {words}": (result.skipped[reason], MUTED)
+        for reason, words in REASONS.items()
+        if reason != _UNWANTED and duration(result.skipped[reason])
+    }
+    bars |= {f"Glitches removed, {d}": (s, COLOURS[d]) for d, s in result.removed.items() if len(s)}
+    every = np.vstack([spans for spans, _ in bars.values()])
+    start, length = np.floor(every.min()), every.max() - np.floor(every.min())
+    unit, seconds = next((u, s) for u, s in _UNITS.items() if length > 3 * s or s == 1)
+
+    figure = new_figure(11.5, 3.2 + 0.28 * len(bars))
+    above, below = figure.subplots(2, sharex=True, height_ratios=(9, len(bars)))
+    for name, noise in by_detector(result).items():
+        noise = noise[np.argsort(noise.span[:, 0])]
+        first, last = (noise.span.T - start) / seconds
+        edges = np.linspace(first, last, noise.range.shape[1] + 1, axis=1)
+        broken = np.column_stack([np.repeat(noise.range, 2, axis=1), np.full(len(noise), np.nan)])
+        x = np.repeat(edges, 2, axis=1)[:, 1:]
+        above.plot(x.ravel(), broken.ravel(), color=COLOURS[name], linewidth=1.3, label=name)
+    tidy(above, ylabel="Neutron star range (Mpc)", ylim=(0, 1.2 * result.details.noise.range.max()))
+    above.legend(frameon=False, ncols=4, loc="lower right")
+    for row, (spans, colour) in enumerate(bars.values()):
+        pieces = np.column_stack([spans[:, 0] - start, np.diff(spans)]) / seconds
+        below.broken_barh(pieces.tolist(), (row - 0.3, 0.6), color=colour, linewidth=0.5)
+    below.set_yticks(range(len(bars)), list(bars))
+    tidy(below, ylim=(len(bars) - 0.4, -0.6), xlim=np.array([-0.003, 1.003]) * length / seconds)
+    below.set_xlabel(f"{unit} from {utc(start)[:-4]} UTC (GPS {start:.0f})")
+    return figure

@@ -1,0 +1,53 @@
+"""The candidates as rows of cells, each with its text and the number that sorts it."""
+
+import math
+from typing import Any, NamedTuple
+
+from hybridsearch.report.events import monthly_rate
+from hybridsearch.report.significance import probability
+from hybridsearch.report.words import utc
+
+
+class Cell(NamedTuple):
+    text: str
+    key: float | None  # None sorts last
+    interval: tuple[str, str] | None = None  # how far it reaches above and below
+
+
+def cells(event: dict[str, Any], detectors: list[str]) -> dict[str, Cell]:
+    """By the heading of its column."""
+    return {
+        "GPS time": _number(event["time"], 3),
+        "UTC": Cell(utc(event["time"]), event["time"]),
+        "Statistic": _number(event["stat"], 2),
+        "FAR (per month)": _rate(event, "far_exclusive"),
+        "Inclusive FAR": _rate(event, "far"),
+        "p astro": _probability(event["p_astro"]),
+        "Chirp mass (M☉)": _estimate(event, "mchirp", 2 if event["mchirp"] < 10 else 1),
+        "Total mass (M☉)": _estimate(event, "mtotal", 1),
+        "Effective spin": _estimate(event, "chi_eff", 2),
+        **{f"SNR {name}": _number(event[f"snr_{name}"], 1) for name in detectors},
+        "η₀": _number(event["eta0"], 2),
+        "W": _number(event["w_xgb"], 2),
+    }
+
+
+def _number(value: float, digits: int) -> Cell:
+    if math.isnan(value):
+        return Cell("\N{EN DASH}", None)
+    return Cell(f"{value:z.{digits}f}".replace("-", "\N{MINUS SIGN}"), value)
+
+
+def _rate(event: dict[str, Any], column: str) -> Cell:
+    far = event[column]
+    return Cell(monthly_rate(far, event[f"{column}_is_limit"]), far if math.isfinite(far) else None)
+
+
+def _probability(value: float) -> Cell:
+    return _number(value, 2) if math.isnan(value) else Cell(probability(value), value)
+
+
+def _estimate(event: dict[str, Any], name: str, digits: int) -> Cell:
+    median, low, high = (event[name + ending] for ending in ("", "_low", "_high"))
+    reach = f"+{high - median:.{digits}f}", f"\N{MINUS SIGN}{median - low:.{digits}f}"
+    return _number(median, digits)._replace(interval=reach)

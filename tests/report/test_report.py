@@ -1,0 +1,152 @@
+import re
+import shlex
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+from astropy.time import Time
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from hybridsearch.cli import coinc, report
+from hybridsearch.conditioning.resample import RATE
+from hybridsearch.errors import InputError
+from hybridsearch.evaluation.background import Background
+from hybridsearch.evaluation.sensitivity import Sensitivity
+from hybridsearch.followup.snapshots import Snapshots
+from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.pipeline.search import search
+from hybridsearch.report.background import plot_counts
+from hybridsearch.report.candidate import q_transform
+from hybridsearch.report.coinc import write_coinc
+from hybridsearch.report.evaluation import Evaluation
+from hybridsearch.report.sensitivity import Comparison
+from hybridsearch.report.words import utc
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.significance.far import MONTH
+from hybridsearch.simulation.injections import Injections
+
+MARKUP = "<script>alert(1)</script> $\\oops$ {{ 1 }}"
+
+
+@pytest.fixture(scope="module")
+def events(simulate, tmp_path_factory):
+    """The file of a search that finds two mergers with three detectors."""
+    strain = simulate(80, (30, 30, 25, 25), (55, 12, 9, 15), detectors=("H1", "L1", "V1"))
+    result, path = search(strain, slides=100, workers=1), tmp_path_factory.mktemp("in") / "a b.hdf"
+    replace(result, settings=result.settings | {"inputs": [MARKUP]}).write(path)
+    return path
+
+
+def page_of(path, *options):
+    report.main([str(path), str(path.with_suffix(".html")), "--force", *options])
+    page = path.with_suffix(".html").read_text()
+    assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.*?)"', page))
+    assert "<script>alert" not in page
+    return page
+
+
+def refusal(command, *args):
+    with pytest.raises(SystemExit) as stop:
+        command.main([*map(str, args)])
+    assert "\n" not in stop.value.code
+    return stop.value.code
+
+
+def test_page_shows_the_candidates(events):
+    page, result = page_of(events), SearchResult.read(events)
+    assert page.count("<img") == 4 + 2 and page.count("<article") == 2
+    for time in result.events["time"]:
+        assert f">{time:.3f}<" in page and f">{utc(time)}<" in page
+    assert "&lt;script&gt;alert" in page and "Skipped, at edges" in page
+
+
+def test_page_of_nothing(simulate, tmp_path):
+    result = search(simulate(20), slides=0, workers=1)
+    assert not len(result.events["time"])
+    result.write(tmp_path / "empty.hdf")
+    page = page_of(tmp_path / "empty.hdf")
+    assert "No candidates" in page and page.count("<img") == 4
+    assert "no loud candidate" in refusal(coinc, tmp_path / "empty.hdf", tmp_path / "maps")
+
+
+def test_page_of_an_evaluation(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "score.hdf"
+    columns = POPULATIONS[3].draw(200, rng) | {"tc": np.arange(200.0)}
+    background = Background.of_events(rng.normal(5, 1, 1000), 2 * MONTH)
+    curve = Sensitivity(rng.normal(8, 2, 200), np.full(200, 1e8), background, np.arange(200) // 20)
+    comparison = Comparison(curve, 3, MARKUP, 1234.0)
+    Evaluation(comparison, Injections(columns, POPULATIONS[3].static_args)).append_to(path)
+    assert Evaluation.read(path).comparison.table() == comparison.table()
+    page = page_of(path)
+    assert re.search("PyCBC</th><td>1577<", page) and comparison.rows()[1][1] in page
+
+
+def test_counts_are_drawn_against_time_over_ifar(events):
+    result = SearchResult.read(events)
+    lines = {line.get_label(): line for line in plot_counts(result).axes[0].lines}
+    ifar, expected = lines["Expected from noise"].get_data()
+    assert expected == pytest.approx(75 / MONTH / ifar)
+
+
+def test_q_transform_measures_energy():
+    noise = np.random.default_rng(0).normal(size=32 * RATE)
+    assert q_transform(noise, np.array([60.0, 200.0]), 8).mean(axis=1) == pytest.approx(1, rel=0.1)
+    times = np.arange(2 * RATE) / RATE - 1
+    burst = np.exp(-((2 * np.pi * 100 * times / 8) ** 2)) * np.cos(2 * np.pi * 100 * times)
+    energy = q_transform(10 * burst / np.linalg.norm(burst), np.array([50.0, 100, 200]), 8)
+    assert np.unravel_index(energy.argmax(), energy.shape) == (1, RATE)
+    assert energy.max() == pytest.approx(10**2 / 2, rel=0.01)
+
+
+@given(st.integers(8 * 10**11, 14 * 10**11))
+@example(1_167_264_017_500)  # in a leap second
+def test_utc_matches_astropy(milliseconds):
+    assert utc(milliseconds / 1000) == Time(milliseconds / 1000, format="gps").utc.iso
+
+
+@pytest.mark.parametrize("command", [report, coinc])
+def test_bad_input_is_refused(command, events, tmp_path):
+    output, other = tmp_path / "out.html", tmp_path / "other.hdf"
+    assert "no such file" in refusal(command, other, output)
+    h5py.File(other, "w").close()
+    assert "give the output of hybrid-search" in refusal(command, other, output)
+    other.write_bytes(events.read_bytes())
+    with h5py.File(other, "a") as file:
+        del file["details/snapshots/snr"]
+    assert "damaged" in refusal(command, other, output)
+    assert not output.exists()
+
+
+def test_outputs_are_not_overwritten(events, tmp_path):
+    (tmp_path / "old.html").write_text("mine")
+    assert "--force" in refusal(report, events, tmp_path / "old.html")
+    assert "end it in .html" in refusal(report, tmp_path / "old.html", events, "--force")
+    assert "is a file" in refusal(coinc, events, tmp_path / "old.html")
+    assert (tmp_path / "old.html").read_text() == "mine"
+    coinc.main([str(events), str(tmp_path), "--loudest", "1"])
+    assert "--force" in refusal(coinc, events, tmp_path)
+    assert len(list(tmp_path.glob("*.xml"))) == 1
+
+
+def test_a_quiet_event_has_no_coinc(events, tmp_path):
+    result = SearchResult.read(events)
+    result = replace(result, details=replace(result.details, snapshots=Snapshots.none()))
+    with pytest.raises(InputError, match="too quiet"):
+        write_coinc(result, 0, tmp_path / "coinc.xml")
+
+
+def test_bayestar_finds_the_source_by_the_printed_command(events, tmp_path, capsys):
+    from astropy.coordinates import SkyCoord
+    from ligo.skymap.io import read_sky_map
+    from ligo.skymap.postprocess import crossmatch
+    from ligo.skymap.tool import bayestar_localize_coincs
+
+    coinc.main([str(events), str(tmp_path / "my maps")])
+    name, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert name == "bayestar-localize-coincs"
+    bayestar_localize_coincs.main(arguments)
+    sky_map = read_sky_map(str(tmp_path / "my maps/1.fits"), moc=True)
+    found = crossmatch(sky_map, SkyCoord(1.0, 0.7, unit="rad"), contours=[0.9])
+    assert found.searched_prob < 0.99 and found.contour_areas[0] < 200
