@@ -47,6 +47,7 @@ def parser() -> Parser:
 
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
+    from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison, found_line
     from hybridsearch.strain.hdf import split_source
@@ -72,7 +73,12 @@ def _run(args: argparse.Namespace) -> None:
         "hybridsearch",
         not_comparable=dataset.not_comparable,
     )
-    write_outputs(paths, campaign.write, comparison.figures(campaign.dataset.injections))
+
+    def write(path: Path) -> None:
+        campaign.write(path)
+        Evaluation(comparison, campaign.dataset.injections).append_to(path)
+
+    write_outputs(paths, write, comparison.figures(campaign.dataset.injections))
     print(comparison.table(), found_line(campaign), sep="\n\n")
     print("\nWrote", ", ".join(map(str, paths)))
 

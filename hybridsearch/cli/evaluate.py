@@ -62,6 +62,7 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.evaluation.comparability import why_not_comparable
     from hybridsearch.evaluation.score import score, write_score
     from hybridsearch.evaluation.submission import read_submission
+    from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
     from hybridsearch.report.sensitivity import Comparison
     from hybridsearch.significance.far import MONTH
@@ -91,13 +92,11 @@ def _run(args: argparse.Namespace) -> None:
         and why_not_comparable(args.dataset, entry.injections, args.foreground_files),
     )
 
-    write_outputs(
-        paths,
-        lambda to: write_score(
-            to, entry.events, entry.injections["tc"], entry.duration, sensitivity
-        ),
-        comparison.figures(entry.injections) if args.dataset else (),
-    )
+    def write(path: Path) -> None:
+        write_score(path, entry.events, entry.injections["tc"], entry.duration, sensitivity)
+        Evaluation(comparison, entry.injections).append_to(path)
+
+    write_outputs(paths, write, comparison.figures(entry.injections) if args.dataset else ())
     print(comparison.table())
     print("\nWrote", ", ".join(map(str, paths)))
 

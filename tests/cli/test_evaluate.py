@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from hybridsearch.cli import simulate
+from hybridsearch.cli import report, simulate
 from hybridsearch.cli.evaluate import main
 
 GPS = 1_238_205_077
@@ -46,7 +46,7 @@ def add_slides(name, stat, far, livetime):
 def evaluate(flags="", background="--background-events bg.hdf"):
     main(f"{COMMAND} {background} {flags}".split())
     with h5py.File("out.hdf") as file:
-        return {name: file[name][:] for name in file}
+        return {name: file[name][:] for name in file if name != "evaluation"}
 
 
 def refused(words, *args):
@@ -228,3 +228,9 @@ def test_existing_output_needs_force(name):
 def test_help_imports_nothing_heavy():
     code = "import sys, hybridsearch.cli.evaluate as c; c.parser(); exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_output_alone_makes_a_report():
+    evaluate("--name Mine")
+    report.main(["out.hdf", "out.html"])
+    assert "Sensitivity: Mine" in Path("out.html").read_text()
