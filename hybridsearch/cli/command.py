@@ -1,7 +1,9 @@
 """What every command shares: one-line errors and checked numbers."""
 
 import argparse
+import atexit
 import functools
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -153,6 +155,9 @@ def execute(
 ) -> None:
     """Parse `args` and call `run`, turning what the user can mend into one line and an exit."""
     options = parser.parse_args(args)
+    # Sweeping the libraries for garbage, as they load and at exit, would be a quarter of start-up.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         run(options)
     except (InputError, OSError) as error:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from hybridsearch.workers.processes import on_processes
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -18,8 +18,5 @@ def run_tasks(
 
     Progress goes to standard error once the work has lasted two seconds.
     """
-    count = max(1, min(workers or cpu_count(), len(tasks)))
-    with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
-        pool = Parallel(count, return_as="generator", max_nbytes=None)
-        results = pool(delayed(function)(task) for task in tasks)
-        yield from tqdm(results, label, len(tasks), leave=False, delay=2, mininterval=1)
+    results = on_processes(function, tasks, workers)
+    yield from tqdm(results, label, len(tasks), leave=False, delay=2, mininterval=1)

@@ -1,0 +1,174 @@
+"""Tasks on this machine's cores.
+
+Each worker has a pipe of its own, which its death or its parent's closes. The standard pools share
+one, and hang if a worker is killed while writing to it.
+"""
+
+import collections
+import contextlib
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Generator, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+from tqdm import TMonitor
+
+from hybridsearch.errors import InputError
+
+TRIES = 3  # of a task whose workers die
+AHEAD = 8  # tasks for each worker that may be started before an earlier one's result is taken
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def on_processes(
+    function: Callable[[Any], Any], tasks: Sequence[Any], workers: int | None
+) -> Generator[Any, None, None]:
+    """Yield `function(task)` in order.
+
+    Where it is safe, this process does the first task and then forks, so that imports, compiled
+    code and whatever `function` caches are paid for once.
+    """
+    fork = _can_fork()
+    first, rest = tasks[: int(fork)], tasks[int(fork) :]
+    with threadpool_limits(1):
+        yield from map(function, first)
+        count = _count(workers, len(rest))
+        yield from _pooled(function, rest, count, fork) if count > 1 else map(function, rest)
+
+
+def _can_fork() -> bool:
+    """Neither macOS's libraries, nor CUDA, nor the locks of other threads survive a fork."""
+    threads = [thread for thread in threading.enumerate() if not isinstance(thread, TMonitor)]
+    return sys.platform == "linux" and len(threads) == 1 and not sys.modules.get("cupy")
+
+
+def _count(workers: int | None, tasks: int) -> int:
+    if tasks < 2 or multiprocessing.current_process().daemon:  # which may have no children
+        return 1
+    if not workers:
+        from joblib import cpu_count  # it knows a batch job's and a container's share
+
+        workers = cpu_count()
+    return min(workers, tasks)
+
+
+def _pooled(
+    function: Callable[[Any], Any], tasks: Sequence[Any], count: int, fork: bool
+) -> Iterator[Any]:
+    waiting, tries = collections.deque(range(len(tasks))), collections.Counter[int]()
+    done: dict[int, Any] = {}
+    pool: list[_Worker] = []
+    head = 0
+    try:
+        pool.extend(_Worker(function, number, fork) for number in range(count))
+        while head < len(tasks):
+            for worker in pool:
+                if worker.task is None and waiting and waiting[0] < head + AHEAD * count:
+                    worker.give(waiting[0], tasks[waiting.popleft()])
+            busy = [worker.pipe for worker in pool if worker.task is not None]
+            ready = wait(busy, 0 if head in done else None)
+            for number, worker in enumerate(pool):
+                if (index := worker.task) is None or worker.pipe not in ready:
+                    continue
+                try:
+                    done[index] = worker.take()
+                except _Died as death:
+                    tries[index] += 1
+                    if tries[index] == TRIES:
+                        raise InputError(
+                            f"{TRIES} workers in turn died on the same task ({death}); "
+                            "if memory ran out use fewer --workers, or else check the input files"
+                        ) from None
+                    waiting.appendleft(index)
+                    pool[number] = _Worker(function, number, fork)
+            if not ready:  # every idle worker has been served
+                yield done.pop(head)
+                head += 1
+    finally:
+        for worker in pool:
+            worker.stop()
+
+
+class _Died(Exception):
+    """A worker ended without an answer."""
+
+
+class _Worker:
+    def __init__(self, function: Callable[[Any], Any], number: int, fork: bool) -> None:
+        self.task: int | None = None
+        self.pipe, theirs = multiprocessing.Pipe()
+        if fork:
+            self._process = multiprocessing.get_context("fork").Process(
+                target=_serve, args=(function, theirs, self.pipe), daemon=True
+            )
+        else:  # unlike the standard library's spawn, loky does not run the user's script again
+            from joblib.externals.loky.backend import get_context
+
+            self._process = get_context("loky").Process(
+                target=_serve, args=(function, theirs), daemon=True, env=_environment(number)
+            )
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+
+    def give(self, index: int, task: Any) -> None:
+        self.task = index
+        with contextlib.suppress(ConnectionError):  # `take` will find it dead
+            self.pipe.send_bytes(cloudpickle.dumps(task))
+
+    def take(self) -> Any:
+        self.task = None
+        try:
+            result, error = pickle.loads(self.pipe.recv_bytes())
+        except (EOFError, OSError):
+            self.stop()
+            code = self._process.exitcode or 0
+            raise _Died(signal.strsignal(-code) if code < 0 else f"status {code}") from None
+        if error:
+            raise error
+        return result
+
+    def stop(self) -> None:
+        if self._process.is_alive():
+            os.kill(self._process.pid, signal.SIGKILL)  # type: ignore[arg-type]
+        self._process.join()
+        self.pipe.close()
+
+
+def _environment(number: int) -> dict[str, str]:
+    """One thread and, where this process uses GPUs, each of them in turn."""
+    environment = dict.fromkeys(_THREADS, "1")
+    if (cuda := sys.modules.get("cupy.cuda")) and cuda.is_available():
+        count, visible = cuda.runtime.getDeviceCount(), os.getenv("CUDA_VISIBLE_DEVICES")
+        cards = visible.split(",") if visible else range(count)
+        environment["CUDA_VISIBLE_DEVICES"] = str(cards[number % count])
+    return environment
+
+
+def _serve(function: Callable[[Any], Any], pipe: Connection, *inherited: Connection) -> None:
+    """Answer tasks until the parent is gone. Ctrl-C is the parent's to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for end in inherited:
+        end.close()
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            pipe.send_bytes(_answer(function, pipe.recv_bytes()))
+
+
+def _answer(function: Callable[[Any], Any], task: bytes) -> bytes:
+    try:
+        return cloudpickle.dumps((function(pickle.loads(task)), None))
+    except Exception as error:
+        error.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return cloudpickle.dumps((None, error))
