@@ -1,6 +1,6 @@
 """Opening users' files with clear errors, and writing outputs whole or not at all."""
 
-import os
+import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -76,7 +76,7 @@ def check_plot(path: Path, force: bool) -> None:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
     path = path.resolve()
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
+    scratch = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.part{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)

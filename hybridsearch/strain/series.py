@@ -1,8 +1,9 @@
 """A detector's strain, readable in pieces wherever it is kept."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,10 @@ class Series(ABC):
             self.detector, begins, self.rate, len(samples), samples, flags=self.flags
         )
 
+    def around(self, start: float, end: float) -> "Series":
+        """One that crops to the same between two GPS times, and may hold less of the rest."""
+        return self
+
     @abstractmethod
     def read(self, first: int, stop: int) -> np.ndarray:
         """Samples `first` to `stop - 1`, as float64; 0 <= first < stop <= length."""
@@ -55,6 +60,10 @@ class ArraySeries(Series):
     def read(self, first: int, stop: int) -> np.ndarray:
         return self.samples[first:stop].astype(np.float64)
 
+    def around(self, start: float, end: float) -> Series:
+        # An even number is dropped, since a time halfway between two samples goes to the even one.
+        return self.view(max(self.index(start) - 1, 0) // 2 * 2, max(self.index(end) + 1, 0))
+
     def view(self, first: int, stop: int) -> "ArraySeries":
         """Those samples, uncopied and with no flags."""
         start, samples = self.start + first / self.rate, self.samples[first:stop]
@@ -66,6 +75,14 @@ class JoinedSeries(Series):
     """Series on one sampling grid that touch or overlap. Where both have data the first wins."""
 
     parts: tuple[Series, ...]
+
+    @functools.cached_property
+    def _spans(self) -> np.ndarray:
+        return np.transpose([(part.start, part.end) for part in self.parts]).reshape(2, -1)
+
+    def around(self, start: float, end: float) -> Series:
+        near = np.flatnonzero((self._spans[0] < end + 1) & (self._spans[1] > start - 1))
+        return replace(self, parts=tuple(self.parts[i].around(start, end) for i in near))
 
     def read(self, first: int, stop: int) -> np.ndarray:
         samples = np.full(stop - first, np.nan)
