@@ -5,7 +5,8 @@ import atexit
 import functools
 import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -62,13 +63,33 @@ def add_strain_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_workers(parser: argparse.ArgumentParser) -> None:
+def add_workers(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--workers",
         type=between(int, 1, 1024),
         metavar="N",
         help="processes to use (default: the cores available)",
     )
+
+
+def add_workers_or_scheduler(parser: argparse.ArgumentParser) -> None:
+    """The options that `resumable` reads."""
+    either = parser.add_mutually_exclusive_group()
+    add_workers(either)
+    either.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler"
+    )
+
+
+@contextmanager
+def resumable(args: argparse.Namespace, output: Path) -> Iterator[dict[str, Any]]:
+    """The options that say where work runs, and keep it beside `output` until the block ends."""
+    from hybridsearch.workers.cluster import connect
+    from hybridsearch.workers.journal import Journal
+
+    cluster = nullcontext() if args.scheduler is None else connect(args.scheduler)
+    with Journal.beside(output) as journal, cluster as client:
+        yield {"workers": args.workers, "client": client, "journal": journal}
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -2,20 +2,23 @@
 
 import argparse
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
     add_strain_options,
-    add_workers,
+    add_workers_or_scheduler,
     between,
     chosen_engine,
     comma_separated,
     execute,
+    resumable,
 )
 
 _RECORDED = ("inputs", "channels", "masks", "start", "end", "segments", "vetoes")
@@ -53,45 +56,66 @@ def parser() -> Parser:
         help="time slides, 0 to 10,000 (default: 100, or as many more as make 300,000 s)",
     )
     add_engine(parser)
-    add_workers(parser)
+    add_workers_or_scheduler(parser)
+    parser.add_argument(
+        "--shard",
+        type=_shard,
+        metavar="I/N",
+        help="search only share I of N, and write it to OUT for hybrid-merge; 0/N is N/N",
+    )
     add_force(parser)
     return parser
+
+
+def _shard(text: str) -> tuple[int, int]:
+    given = re.fullmatch(r"(\d+)/0*([1-9]\d{0,5})", text)
+    if not given or int(given[1]) > int(given[2]):
+        raise argparse.ArgumentTypeError(f"{text} is not I/N, with I up to N and N below a million")
+    return int(given[1]), int(given[2])
 
 
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.files import check_output
     from hybridsearch.strain.hdf import refuse_strain, split_source
-    from hybridsearch.strain.segments import read_spans
-    from hybridsearch.strain.sources import open_sources
-    from hybridsearch.strain.spans import intersection
 
     refuse_strain(split_source(args.output)[1])
     paths = [split_source(source)[1] for source in args.inputs]
     paths += map(Path, [*args.segments, *args.vetoes])
     engine, engine_files = chosen_engine(args)
     check_output(args.output, args.force, [*paths, *engine_files])
+    with resumable(args, args.output) as running:
+        report = _search(args, engine["bank"], engine["model"], device=args.device, **running)
+    print(report)
+
+
+def _search(args: argparse.Namespace, bank: list[str], model: list[str], **running: Any) -> str:
+    """Write the output, and return what to say of it."""
+    from hybridsearch.strain.segments import read_spans
+    from hybridsearch.strain.sources import open_sources
+    from hybridsearch.strain.spans import intersection
+
     lists = [read_spans(path) for path in args.segments]
+    segments = functools.reduce(intersection, lists) if lists else None
     vetoes = [span for path in args.vetoes for span in read_spans(path)]
     strain = open_sources(*args.inputs, channels=args.channels, masks=args.masks)
 
-    from hybridsearch.pipeline.search import search
+    from hybridsearch.pipeline.search import Job
     from hybridsearch.report.events import summary
 
-    result = search(
-        strain,
-        start=args.start,
-        end=args.end,
-        segments=functools.reduce(intersection, lists) if lists else None,
-        vetoes=vetoes,
-        detectors=args.detectors,
-        slides=args.slides,
-        workers=args.workers,
-        **engine,
-    )
+    chosen = args.start, args.end, segments, vetoes, args.detectors
+    job = Job.of(strain, *chosen, bank, model, args.slides)
     options = {name: getattr(args, name) for name in _RECORDED}
+    if args.shard:
+        shard = job.shard(*args.shard, **running)
+        replace(shard, settings=options).write(args.output)
+        return (
+            f"Wrote shard {shard.number}/{shard.count}, with {len(shard.results):,} of "
+            f"{len(job.units):,} units, to {args.output}. Give all the shards to hybrid-merge."
+        )
+    result = job.run(**running)
     result = replace(result, settings=result.settings | options)
     result.write(args.output)
-    print(summary(result))
+    return summary(result)
 
 
 def main(args: Sequence[str] | None = None) -> None:

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 from hybridsearch.backend.select import select_backend
 from hybridsearch.bank.bank import DEFAULT_BANK, Bank
@@ -17,6 +17,10 @@ from hybridsearch.pipeline.setup import MAX_BANKS, Setup, Source, choose_setups
 from hybridsearch.pipeline.unit import Searcher
 from hybridsearch.strain.series import Series
 from hybridsearch.workers import run_tasks
+from hybridsearch.workers.journal import Journal
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,10 @@ class Engine:
     def plan(
         self, strain: Sequence[Series], cuts: Sequence[float] = (), excluded: Reasons | None = None
     ) -> list[Unit]:
+        """Each unit holds only the files, or the samples in memory, that it reads."""
         folds = (cut for setup in self.setups if setup.model for cut in setup.model.cuts)
-        return plan_units(strain, self.lead, [*cuts, *folds], excluded)
+        units = plan_units(strain, self.lead, [*cuts, *folds], excluded)
+        return [replace(u, series=tuple(s.around(*u.read) for s in u.series)) for u in units]
 
     def run(
         self,
@@ -53,9 +59,11 @@ class Engine:
         slides: Slides,
         workers: int | None,
         keep_features: bool = False,
+        client: "Client | None" = None,
+        journal: Journal | None = None,
     ) -> Iterator[UnitResult]:
         task = functools.partial(self.search, slides, keep_features)
-        return run_tasks(task, units, workers, "Searching")
+        return run_tasks(task, units, workers, "Searching", client, journal)
 
     def search(self, slides: Slides, keep_features: bool, unit: Unit) -> UnitResult:
         searchers = [

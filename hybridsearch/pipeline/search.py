@@ -3,9 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from hybridsearch.backend.select import select_backend
 from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
@@ -15,10 +18,15 @@ from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.pipeline.setup import Source
+from hybridsearch.pipeline.shards import Shard, identify, share
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.strain.gaps import good_spans
 from hybridsearch.strain.series import Series
 from hybridsearch.strain.spans import duration, union
+from hybridsearch.workers.journal import Journal
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
 _SLID_TIME = 300_000  # s of background that short data get by default, if they have room
@@ -38,6 +46,8 @@ def search(
     slides: int | None = None,
     workers: int | None = None,
     device: str = "auto",
+    client: "Client | None" = None,
+    journal: Journal | None = None,
 ) -> SearchResult:
     """Search strain for mergers.
 
@@ -66,17 +76,87 @@ def search(
         Processes; by default one for each core available.
     device
         `auto`, `cpu` or `cuda`.
+    client
+        A Dask client, whose workers then do the work. They must see the files at the same paths.
+    journal
+        An open journal, which keeps finished units and supplies those that it has already.
     """
-    if slides is not None and not 0 <= slides <= MAX_SLIDES:
-        raise InputError(f"cannot make {slides} slides; ask for 0 to {MAX_SLIDES:,}")
-    excluded = selection.unwanted(start, end, segments, vetoes)
-    network = selection.choose_detectors(strain, detectors)
-    engine = Engine.of(bank, model, device)
-    units = engine.plan([s for own in network.values() for s in own], excluded=excluded)
-    _refuse_copies(units)
-    plan = plan_slides(max(duration(union(unit.search for unit in units)), 1), slides)
-    results = list(engine.run(units, plan, workers))
-    return assemble(engine, plan, Coverage.of(strain, network, excluded), results)
+    job = Job.of(strain, start, end, segments, vetoes, detectors, bank, model, slides)
+    return job.run(workers, device, client, journal)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A search that has been planned, to be run whole or in shards. `search` has the arguments."""
+
+    engine: Engine
+    units: list[Unit]
+    slides: Slides
+    coverage: Coverage
+    banks: list[str]  # as they were given, like `models`
+    models: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        strain: Sequence[Series],
+        start: float | None = None,
+        end: float | None = None,
+        segments: selection.Spans | None = None,
+        vetoes: selection.Spans = (),
+        detectors: Sequence[str] | None = None,
+        bank: Source | Sequence[Source] = DEFAULT_BANK,
+        model: Source | Sequence[Source] | None = "auto",
+        slides: int | None = None,
+    ) -> Self:
+        if slides is not None and not 0 <= slides <= MAX_SLIDES:
+            raise InputError(f"cannot make {slides} slides; ask for 0 to {MAX_SLIDES:,}")
+        excluded = selection.unwanted(start, end, segments, vetoes)
+        network = selection.choose_detectors(strain, detectors)
+        engine = Engine.of(bank, model, "cpu")
+        units = engine.plan([s for own in network.values() for s in own], excluded=excluded)
+        _refuse_copies(units)
+        plan = plan_slides(max(duration(union(unit.search for unit in units)), 1), slides)
+        coverage = Coverage.of(strain, network, excluded)
+        return cls(engine, units, plan, coverage, _names(bank), _names(model or "none"))
+
+    def run(
+        self,
+        workers: int | None = None,
+        device: str = "auto",
+        client: "Client | None" = None,
+        journal: Journal | None = None,
+    ) -> SearchResult:
+        engine = self._engine(device, client)
+        results = engine.run(self.units, self.slides, workers, client=client, journal=journal)
+        return assemble(engine, self.slides, self.coverage, list(results))
+
+    def shard(
+        self,
+        number: int,
+        count: int,
+        workers: int | None = None,
+        device: str = "auto",
+        client: "Client | None" = None,
+        journal: Journal | None = None,
+    ) -> Shard:
+        """Run one of `count` shares. Shard 0 is shard `count`, so jobs may count from 0 or 1."""
+        if not 0 <= number <= count or count < 1:
+            raise InputError(f"there is no shard {number}/{count}; give I/N with I from 1 to N")
+        engine, number = self._engine(device, client), number or count
+        identity = identify(engine, self.units, self.slides, self.coverage)
+        units = share(self.units, number, count)
+        results = list(engine.run(units, self.slides, workers, client=client, journal=journal))
+        whole = self.slides, self.coverage, self.banks, self.models
+        return Shard(number, count, identity, *whole, results, engine.device, {})
+
+    def _engine(self, device: str, client: "Client | None") -> Engine:
+        """A cluster's workers choose for themselves: they may have GPUs that are not here."""
+        return replace(self.engine, device=device if client else select_backend(device).name)
+
+
+def _names(sources: Source | Sequence[Source]) -> list[str]:
+    return [str(each) for each in ([sources] if isinstance(sources, Source) else sources)]
 
 
 def _refuse_copies(units: Sequence[Unit]) -> None:

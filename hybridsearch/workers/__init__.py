@@ -1,22 +1,58 @@
-"""Running independent tasks on several cores, with a progress bar."""
+"""Running independent tasks on several cores or a cluster, and resuming them."""
 
+import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from contextlib import closing
+from typing import TYPE_CHECKING, TypeVar
 
 from tqdm import tqdm
 
+from hybridsearch.workers.cluster import on_cluster
+from hybridsearch.workers.digests import code_digest, digest, file_state
+from hybridsearch.workers.journal import Journal
 from hybridsearch.workers.processes import on_processes
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 def run_tasks(
-    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int | None, label: str
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    workers: int | None,
+    label: str,
+    client: "Client | None" = None,
+    journal: Journal | None = None,
 ) -> Iterator[Result]:
     """Yield `function(task)` in order, from single-threaded processes (None: one per core).
 
-    Progress goes to standard error once the work has lasted two seconds.
+    With a Dask `client` its workers serve instead. A `journal` keeps the results, and supplies
+    those that it has already. Progress goes to standard error once the work has lasted two seconds.
     """
-    results = on_processes(function, tasks, workers)
-    yield from tqdm(results, label, len(tasks), leave=False, delay=2, mininterval=1)
+    keys = [b""] * len(tasks) if journal is None else _keys(function, tasks)
+    kept = [journal is not None and key in journal for key in keys]
+    left = [task for task, done in zip(tasks, kept, strict=True) if not done]
+    if any(kept):
+        print(f"{label}: {sum(kept):,} of {len(tasks):,} units were done already", file=sys.stderr)
+    fresh = on_cluster(function, left, client) if client else on_processes(function, left, workers)
+    progress = tqdm(None, label, len(tasks), False, initial=sum(kept), delay=2, mininterval=1)
+    with closing(fresh), progress:
+        for key, done in zip(keys, kept, strict=True):
+            if journal is not None and done:
+                yield journal[key]
+                continue
+            result = next(fresh)
+            if journal is not None:
+                journal[key] = result
+            progress.update()
+            yield result
+
+
+def _keys(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[bytes]:
+    file = functools.cache(file_state)
+    common = digest((code_digest(), function), file)
+    return [digest((common, task), file) for task in tasks]

@@ -1,0 +1,86 @@
+"""Fingerprints that tell whether two pieces of work are the same."""
+
+import dataclasses
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hybridsearch
+
+_PIECES, _PIECE = 16, 4096  # read from a file to recognise it, and their bytes
+
+
+def file_state(path: Path) -> object:
+    """What changes when a file is written or replaced."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns
+
+
+def file_sample(path: Path) -> object:
+    """What copies of a file on any machine share: its name, its size and pieces from throughout."""
+    size, pieces = path.stat().st_size, hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        for offset in np.linspace(0, max(size - _PIECE, 0), _PIECES, dtype=int).tolist():
+            file.seek(offset)
+            pieces.update(file.read(_PIECE))
+    return path.name, size, pieces.hexdigest()
+
+
+def file_contents(path: Path) -> object:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def digest(value: Any, file: Callable[[Path], object] = file_state) -> bytes:
+    """32 bytes that stand for data, or for a function with the arguments bound to it.
+
+    A path stands for what `file` makes of it, so fields named `modified` are left out.
+    """
+    total = hashlib.sha256()
+    for part in _parts(value, file):
+        total.update(part)
+    return total.digest()
+
+
+@functools.cache
+def code_digest() -> bytes:
+    """Of the installed package's source, which may change while its version does not."""
+    sources = Path(hybridsearch.__file__).parent.glob("**/*.py")
+    return digest(sorted(sources), file_contents)
+
+
+def _parts(item: Any, file: Callable[[Path], object]) -> Iterator[Any]:
+    if item is None or isinstance(item, int | float | str | bytes | range | np.generic):
+        yield f"{item!r},".encode()
+    elif isinstance(item, np.ndarray):
+        yield f"{item.dtype.str}{item.shape}".encode()
+        yield np.ascontiguousarray(item)
+    else:
+        yield f"{type(item).__name__}(".encode()
+        for member in _members(item, file):
+            yield from _parts(member, file)
+        yield b")"
+
+
+def _members(item: Any, file: Callable[[Path], object]) -> Any:
+    if isinstance(item, tuple | list):
+        return item
+    if isinstance(item, Path):
+        return [file(item)]
+    if isinstance(item, Mapping):
+        return item.items()
+    if isinstance(item, set | frozenset):
+        return sorted(item)
+    if dataclasses.is_dataclass(item):
+        return [getattr(item, f.name) for f in dataclasses.fields(item) if f.name != "modified"]
+    if isinstance(item, functools.partial):
+        return item.func, item.args, item.keywords
+    if inspect.ismethod(item):
+        return item.__func__, item.__self__
+    if inspect.isfunction(item) and "<" not in item.__qualname__:  # no lambda and no closure
+        return item.__module__, item.__qualname__
+    raise TypeError(f"cannot tell whether a {type(item).__name__} has changed")

@@ -1,0 +1,80 @@
+"""Results as bytes: JSON that describes them, then their arrays. Reading runs no code of theirs.
+
+A value is None, a number, a string or an array, or else a range, tuple, list, set, dict or one of
+this package's dataclasses, made of such values. JSON holds plain values as they are, and others as
+a list of a tag and the contents.
+"""
+
+import dataclasses
+import functools
+import importlib
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+_COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
+
+
+def encode(value: Any) -> bytes:
+    arrays = bytearray()
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic) and item.dtype.kind in "biufcSU":
+            kind, offset = "array" if isinstance(item, np.ndarray) else "scalar", len(arrays)
+            arrays.extend(np.asarray(item).tobytes())
+            return [kind, item.dtype.str, item.shape, offset]
+        if item is None or isinstance(item, int | float | str):
+            return item
+        if type(item) in _COLLECTIONS.values():
+            return [type(item).__name__, *map(plain, item)]
+        if isinstance(item, range):
+            return ["range", item.start, item.stop, item.step]
+        if isinstance(item, dict):
+            return ["dict", *([plain(key), plain(each)] for key, each in item.items())]
+        if dataclasses.is_dataclass(item):
+            name = f"{type(item).__module__}:{type(item).__name__}"
+            return [name, *(plain(getattr(item, field)) for field in _dataclass(name)[1])]
+        raise TypeError(f"cannot store a {type(item).__name__}")
+
+    return json.dumps(plain(value), separators=(",", ":")).encode() + b"\n" + arrays
+
+
+def decode(data: bytes) -> Any:
+    """The value that was encoded. Raises ValueError if there is none."""
+    end = data.index(b"\n")
+
+    def value(item: Any) -> Any:
+        if not isinstance(item, list):
+            return item
+        tag, *parts = item
+        if tag in ("array", "scalar"):
+            dtype, shape, offset = parts
+            array = np.frombuffer(data, dtype, math.prod(shape), end + 1 + offset)
+            return array.reshape(shape).copy() if tag == "array" else array[0]
+        if tag in _COLLECTIONS:
+            return _COLLECTIONS[tag](map(value, parts))
+        if tag == "range":
+            return range(*parts)
+        if tag == "dict":
+            return {value(key): value(each) for key, each in parts}
+        kind, fields = _dataclass(tag)
+        instance: Any = object.__new__(kind)
+        vars(instance).update(zip(fields, map(value, parts), strict=True))
+        return instance
+
+    try:
+        return value(json.loads(data[:end]))
+    except (TypeError, AttributeError, ImportError) as error:
+        raise ValueError(str(error)) from None
+
+
+@functools.cache
+def _dataclass(name: str) -> tuple[type, list[str]]:
+    """The class that `module:Class` names, and its fields."""
+    module, _, attribute = name.partition(":")
+    if not module.startswith("hybridsearch."):
+        raise TypeError(f"{name} is not one of hybridsearch's classes")
+    kind = getattr(importlib.import_module(module), attribute)
+    return kind, [field.name for field in dataclasses.fields(kind)]
