@@ -9,11 +9,12 @@ from hybridsearch.cli.command import (
     add_engine,
     add_force,
     add_noise,
-    add_workers,
+    add_workers_or_scheduler,
     between,
     chosen_engine,
     chosen_glitches,
     execute,
+    resumable,
 )
 
 
@@ -40,7 +41,7 @@ def parser() -> Parser:
         help="the HDF5 file to write, with two plots beside it (default: dataset-N.hdf)",
     )
     add_engine(top)
-    add_workers(top)
+    add_workers_or_scheduler(top)
     add_force(top)
     return top
 
@@ -60,19 +61,15 @@ def _run(args: argparse.Namespace) -> None:
         args.dataset, args.duration, args.seed, args.psds, args.noise, chosen_glitches(args)
     )
     print(dataset.describe_noise(), end="\n\n", flush=True)
-    campaign = run_campaign(
-        dataset,
-        args.months,
-        workers=args.workers,
-        **engine,
-    )
-    comparison = Comparison(
-        campaign.sensitivity,
-        args.dataset,
-        "hybridsearch",
-        not_comparable=dataset.not_comparable,
-    )
-    write_outputs(paths, campaign.write, comparison.figures(campaign.dataset.injections))
+    with resumable(args, output) as running:
+        campaign = run_campaign(dataset, args.months, **running, **engine)
+        comparison = Comparison(
+            campaign.sensitivity,
+            args.dataset,
+            "hybridsearch",
+            not_comparable=dataset.not_comparable,
+        )
+        write_outputs(paths, campaign.write, comparison.figures(campaign.dataset.injections))
     print(comparison.table(), found_line(campaign), sep="\n\n")
     print("\nWrote", ", ".join(map(str, paths)))
 

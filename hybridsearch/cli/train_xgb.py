@@ -89,26 +89,29 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.simulation.glitches import Glitches
     from hybridsearch.training.noise import training_noise
     from hybridsearch.training.train import train
+    from hybridsearch.workers.journal import Journal
 
     if not strain:
         families = tuple(name for name in FAMILIES if name not in args.leave_out)
         glitches = Glitches(families, samples=args.glitch_samples)
         strain = training_noise(args.duration or _DURATION, args.seed, glitches)
-    training = train(
-        strain,
-        simulated=not args.strain,
-        bank=args.bank,
-        forms=FORMS if args.form == "best" else [args.form],
-        signals=args.signals,
-        grid_search=args.grid_search,
-        seed=args.seed,
-        workers=args.workers,
-        device=args.device,
-    )
-    training.model.record["left_out"] = args.leave_out
-    write_outputs(
-        paths, training.model.write, [plot_efficiency(training), plot_importance(training)]
-    )
+    with Journal.beside(args.model) as journal:
+        training = train(
+            strain,
+            simulated=not args.strain,
+            bank=args.bank,
+            forms=FORMS if args.form == "best" else [args.form],
+            signals=args.signals,
+            grid_search=args.grid_search,
+            seed=args.seed,
+            workers=args.workers,
+            device=args.device,
+            journal=journal,
+        )
+        training.model.record["left_out"] = args.leave_out
+        write_outputs(
+            paths, training.model.write, [plot_efficiency(training), plot_importance(training)]
+        )
     print(training_table(training))
     print("\nWrote", ", ".join(map(str, paths)))
 

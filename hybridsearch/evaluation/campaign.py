@@ -1,5 +1,6 @@
 """A whole challenge without files: simulate, search, slide, inject and score."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -90,7 +91,8 @@ def run_campaign(dataset: Dataset, months: float = MONTHS, **options: Any) -> Ca
     """Measure the search's sensitivity, against `months` of slides. `options` go to `search`."""
     # Every second time only: so many findable signals would otherwise raise the noise estimate.
     sparse = replace(dataset, injections=dataset.injections[::2])
-    dataset = redraw(sparse, importance_sample, options.get("workers"))
+    running = {name: options.get(name) for name in ("workers", "client", "journal")}
+    dataset = redraw(sparse, importance_sample, **running)
     slides = min(math.ceil(months * MONTH / dataset.duration), MAX_SLIDES)
     curve = search(dataset.background, slides=slides, **options).background
     if not len(curve.stat):
@@ -117,7 +119,7 @@ def found_stat(result: SearchResult, injections: Injections) -> np.ndarray:
     )
 
 
-def redraw(dataset: Dataset, draw: Draw, workers: int | None = None) -> Dataset:
+def redraw(dataset: Dataset, draw: Draw, workers: int | None = None, **running: Any) -> Dataset:
     """The dataset with other injections at the same times, in independent, numbered blocks."""
     tc, typical = dataset.injections["tc"], noise_curve(TYPICAL_O3)
     curves = iter(curve or typical for curve in dataset.curves)
@@ -129,12 +131,12 @@ def redraw(dataset: Dataset, draw: Draw, workers: int | None = None) -> Dataset:
             blocks += [(noise, part) for part in np.array_split(times, -(-len(times) // _BLOCK))]
     if not blocks:
         raise InputError("the data are too short for any injection; give a segment over 90 s long")
-    population, seed = POPULATIONS[dataset.number], dataset.seed
-
-    def one(number: int) -> Injections:
-        noise, times = blocks[number]
-        drawn = draw(population, noise, times, np.random.default_rng([seed, number]))
-        return drawn.replace(block=np.full(len(times), number))
-
-    drawn = run_tasks(one, range(len(blocks)), workers, "Drawing injections")
+    one = functools.partial(_draw_block, draw, POPULATIONS[dataset.number], dataset.seed)
+    drawn = run_tasks(one, list(enumerate(blocks)), workers, "Drawing injections", **running)
     return replace(dataset, injections=Injections.concatenate(list(drawn)))
+
+
+def _draw_block(draw: Draw, population: Population, seed: int, block: tuple) -> Injections:
+    number, (noise, times) = block
+    drawn = draw(population, noise, times, np.random.default_rng([seed, number]))
+    return drawn.replace(block=np.full(len(times), number))

@@ -31,6 +31,7 @@ from hybridsearch.strain.series import ArraySeries
 from hybridsearch.strain.spans import union
 from hybridsearch.training.signals import SPACING, draw_signals, oversampling
 from hybridsearch.workers import run_tasks
+from hybridsearch.workers.journal import Journal
 
 SLIDES = 100
 _FULL_TIME = 1e6  # s of slides that reach the floor, if there are slides enough
@@ -51,7 +52,12 @@ class Examples(Columns):
 
 
 def gather_examples(
-    engine: Engine, units: Sequence[Unit], signals: int, seed: int, workers: int | None
+    engine: Engine,
+    units: Sequence[Unit],
+    signals: int,
+    seed: int,
+    workers: int | None,
+    journal: Journal | None = None,
 ) -> tuple[Examples, np.ndarray]:
     """Examples, and the GPS spans searched. Passes repeat until they hold `signals` mergers."""
     seconds = sum(unit.search[1] - unit.search[0] for unit in units)
@@ -59,7 +65,7 @@ def gather_examples(
     slides = Slides(SLIDES, max(math.ceil(_FULL_TIME / (seconds * passes)), 5))
     task = functools.partial(_examples, engine, seed, passes, slides)
     tasks = list(itertools.product(range(passes), units))
-    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
+    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching", None, journal), strict=True)
     examples = Examples.concatenate(tables)
     typical = np.median(examples.volume) if len(examples) else 1
     share = examples.share / (

@@ -22,6 +22,7 @@ from hybridsearch.strain.spans import duration, union
 from hybridsearch.training.examples import Examples, gather_examples
 from hybridsearch.training.fit import GRID, PARAMETERS, fit
 from hybridsearch.training.scoring import Score
+from hybridsearch.workers.journal import Journal
 
 SIGNALS = 30_000
 MIN_SECONDS = 3600.0
@@ -47,6 +48,7 @@ def train(
     seed: int = 0,
     workers: int | None = None,
     device: str = "auto",
+    journal: Journal | None = None,
 ) -> Training:
     """Train a model, in whichever of `forms` does best on held-out time.
 
@@ -56,7 +58,7 @@ def train(
     engine = Engine.of(bank, None, device)
     edges = _block_edges(union(unit.search for unit in engine.plan(strain)))
     units = engine.plan(strain, cuts=() if simulated else edges.tolist())
-    examples, searched = gather_examples(engine, units, signals, seed, workers)
+    examples, searched = gather_examples(engine, units, signals, seed, workers, journal)
     block = np.searchsorted(edges, examples.time) - 1
     for kind, name in ((examples.is_signal, "signals"), (~examples.is_signal, "slid events")):
         if (fewest := np.bincount(block[kind], minlength=_BLOCKS).min()) < _LEAST:
