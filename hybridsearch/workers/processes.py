@@ -115,12 +115,8 @@ class _Worker:
             self._process = get_context("loky").Process(
                 target=_serve, args=(function, theirs), daemon=True, env=_environment(number)
             )
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
+        with theirs, _ctrl_c_deferred():
             self._process.start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
 
     def give(self, index: int, task: Any) -> None:
         self.task = index
@@ -144,6 +140,19 @@ class _Worker:
             os.kill(self._process.pid, signal.SIGKILL)  # type: ignore[arg-type]
         self._process.join()
         self.pipe.close()
+
+
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Or else it would be lost in a fork's hooks, and make a starting worker print a traceback."""
+    with contextlib.ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            late = undo.enter_context(contextlib.ExitStack())
+            usual = signal.signal(signal.SIGINT, lambda n, _: late.callback(signal.raise_signal, n))
+            undo.callback(signal.signal, signal.SIGINT, usual)
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # a worker inherits it
+        undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
 
 
 def _environment(number: int) -> dict[str, str]:

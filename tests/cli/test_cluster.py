@@ -1,0 +1,299 @@
+"""However a search is run, cut up or killed, it gives the plain run's file."""
+
+import contextlib
+import os
+import pickle
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+import pytest
+
+from hybridsearch.bank.bank import bank_path
+from hybridsearch.cli import challenge, merge, search
+from hybridsearch.errors import InputError
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.search import Job
+from hybridsearch.ranking.model import model_path
+from hybridsearch.strain.sources import open_sources
+from hybridsearch.workers import cluster, run_tasks
+
+START, UNITS, SECONDS = 1_240_000_000, 24, 40
+COMMAND = [sys.executable, "-c", "from hybridsearch.cli.search import main; main()"]
+CAMPAIGN = "--dataset 1 --duration 300 --months 0.01"
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def strain(tmp_path_factory, simulate):
+    """A file of short segments, each a unit of work."""
+    path = tmp_path_factory.mktemp("cluster") / "in.hdf"
+    with h5py.File(path, "w") as file:
+        for series in simulate(UNITS * SECONDS, (100, 30, 25, 14), (700, 12, 10, 12)):
+            for number, samples in enumerate(np.split(series.samples, UNITS)):
+                start = START + 2 * SECONDS * number
+                name = f"{series.detector}/{start}"
+                dataset = file.create_dataset(name, data=samples, fletcher32=True)
+                dataset.attrs.update(start_time=start, delta_t=1 / series.rate)
+    return path
+
+
+@pytest.fixture(scope="module")
+def plain(strain):
+    result = contents(run(strain, strain.with_name("plain.hdf")))
+    assert np.sum(result["stat"] > 8) == 2 and len(result["background/stat"]) > 100
+    return result
+
+
+@pytest.fixture(scope="module")
+def shards(strain):
+    """Each from a job with its own copy of the strain."""
+    paths = []
+    for number in range(3):
+        (folder := strain.with_name(f"job{number}")).mkdir()
+        copy = shutil.copyfile(strain, folder / strain.name)
+        paths.append(str(run(copy, folder / "out.shard", "--shard", f"{number}/3")))
+    return paths
+
+
+def run(strain, output="out.hdf", *options):
+    where = [] if "--scheduler" in options else ["--workers", "1"]
+    search.main([str(strain), str(output), "--slides", "50", *where, *map(str, options)])
+    return Path(output)
+
+
+def launch(strain, *options, **settings):
+    command = [*COMMAND, strain, "out.hdf", "--slides", "50", *options]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, start_new_session=True, **pipes, **settings)
+
+
+def contents(path="out.hdf"):
+    with h5py.File(path) as file:
+        names = []
+        file.visit(names.append)
+        return {name: file[name][()] for name in names if isinstance(file[name], h5py.Dataset)}
+
+
+def refusal(command, *args):
+    with pytest.raises(SystemExit) as stop:
+        command(*args)
+    assert "\n" not in stop.value.code and not Path("out.hdf").exists()
+    return stop.value.code
+
+
+def kept_bytes():
+    with contextlib.suppress(FileNotFoundError):
+        return Path("out.hdf.partial").stat().st_size
+    return 0
+
+
+def await_progress(process):
+    """Until the run has kept another unit, or has ended."""
+    before = max(kept_bytes(), 100)
+    while process.poll() is None and kept_bytes() <= before:
+        time.sleep(0.002)
+
+
+@contextlib.contextmanager
+def interrupted(units):
+    """Ctrl-C comes once so many units have been searched."""
+    calls, read = iter(range(units)), sys.modules[Engine.__module__].read_unit
+
+    def read_or_stop(*args):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return read(*args)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(f"{Engine.__module__}.read_unit", read_or_stop)
+        yield
+
+
+@pytest.mark.parametrize("seed", range(int(os.getenv("HYBRIDSEARCH_KILL_ROUNDS", "1"))))
+def test_runs_killed_at_random_end_with_the_plain_events(strain, plain, seed):
+    rng, resumed = np.random.default_rng(seed), []
+    for victim in [*rng.permutation(["parent", "all", "ctrl-c", "start"]), "worker"]:
+        process = launch(strain, "--workers", str(rng.integers(2, 4)))
+        if victim != "start":
+            await_progress(process)
+        time.sleep(rng.uniform(0, 1 if victim == "start" else 0.1))
+        with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if victim == "worker":
+                for worker in psutil.Process(process.pid).children()[:1]:
+                    worker.kill()
+            elif victim == "parent":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
+        errors = process.communicate(timeout=120)[1]  # which ends only once the workers have
+        assert "Traceback" not in errors
+        resumed += map(int, re.findall(r"(\d+) of \d+ units were done", errors))
+        if Path("out.hdf").exists():
+            break
+    np.testing.assert_equal(contents(), plain)
+    assert resumed and resumed == sorted(resumed)
+    assert process.returncode or list(Path().glob("out*")) == [Path("out.hdf")]
+
+
+@pytest.mark.parametrize("change", ["nothing", "strain", "bank", "model", "slides"])
+def test_units_are_reused_only_if_nothing_changed(strain, capsys, change):
+    files = {"strain": strain, "bank": bank_path("bbh"), "model": model_path("bbh")}
+    files = {name: Path(shutil.copy(file, name + file.suffix)) for name, file in files.items()}
+    options = ["--bank", files["bank"], "--model", files["model"], "--end", START + 200]
+    with interrupted(2):
+        run(files["strain"], "out.hdf", *options)
+    if change in files:
+        os.utime(files[change], (1, 1))
+    run(files["strain"], "out.hdf", *options, *["--slides", "49"] * (change == "slides"))
+    assert ("2 of 3 units were done" in capsys.readouterr().err) == (change == "nothing")
+    assert not Path("out.hdf.partial").exists()
+
+
+def test_a_full_disk_is_an_error_and_loses_nothing(strain, plain, capsys):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
+    try:
+        with pytest.raises(SystemExit, match="make room"):
+            run(strain)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_equal(contents(run(strain)), plain)
+    assert "units were done already" in capsys.readouterr().err
+
+
+def test_an_unreadable_piece_is_an_error(strain):
+    with h5py.File(shutil.copy(strain, "bad.hdf")) as file:
+        offset = file[f"L1/{START + 6 * SECONDS}"].id.get_chunk_info(1).byte_offset
+    with Path("bad.hdf").open("r+b") as file:
+        file.seek(offset)
+        file.write(b"rot")
+    assert "bad.hdf is damaged in /L1" in refusal(run, "bad.hdf", "out.hdf", "--workers", "2")
+
+
+def test_merged_shards_are_the_plain_run(shards, plain):
+    merge.main([*shards, "out.hdf"])
+    np.testing.assert_equal(contents(), plain)
+
+
+def test_more_shards_than_units(strain):
+    short = ["--end", START + SECONDS]
+    paths = [str(run(strain, f"{n}.shard", "--shard", f"{n}/2", *short)) for n in (1, 2)]
+    merge.main([*paths, "out.hdf"])
+    np.testing.assert_equal(contents(), contents(run(strain, "whole.hdf", *short)))
+
+
+def test_merging_refuses_what_is_not_the_whole(strain, shards):
+    def refused(*args):
+        return refusal(merge.main, [*map(str, args), "out.hdf"])
+
+    Path("cut.shard").write_bytes(Path(shards[0]).read_bytes()[:-1])
+    assert "no file holds shard 3/3" in refused(*shards[1:])
+    assert "are both shard 1/3" in refused(*shards, shards[1])
+    assert "cut.shard is truncated" in refused("cut.shard", *shards[1:])
+    assert "is not a shard" in refused(*shards, strain)
+    assert "does not exist" in refused("absent.shard")
+    assert "another model" in refused("--model", "none", *shards)
+    assert "is a shard; end" in refusal(merge.main, [*shards, "--force"])
+
+
+@pytest.mark.parametrize(
+    ("options", "difference"),
+    [
+        ("--slides 49", "slides"),
+        ("--model none", "model"),
+        (f"--end {START + 100}", "strain or selection"),
+        ("--shard 24/24", "number of shards"),
+        ("", "strain or selection"),
+    ],
+)
+def test_merging_refuses_a_shard_of_another_search(strain, shards, options, difference):
+    if not options:  # other samples under the same name
+        with h5py.File(strain := shutil.copy(strain, strain.name), "r+") as file:
+            for dataset in file["L1"].values():
+                dataset[:] = -dataset[:]
+    run(strain, "odd.shard", "--shard", "3/3", *options.split())
+    message = refusal(merge.main, ["odd.shard", *shards[1:], "out.hdf"])
+    assert re.search(f"odd.shard differs from .* in its {difference};", message)
+
+
+@pytest.mark.parametrize("text", ["4/3", "1/0", "-1/3", "3", "a/b", "1/1000000"])
+def test_bad_shards_are_refused(strain, capsys, text):
+    with pytest.raises(SystemExit):
+        run(strain, "out.hdf", f"--shard={text}")
+    assert "is not I/N" in capsys.readouterr().err
+
+
+def test_units_carry_no_strain_but_their_own(strain, simulate):
+    assert len(pickle.dumps(Job.of(open_sources(strain)).units[0])) < 2000
+    (unit,) = Job.of(simulate(600), end=START + 50).units
+    assert len(pickle.dumps(unit)) < 2 * 8 * 2048 * 130
+
+
+@pytest.fixture(scope="module")
+def client():
+    """A scheduler, and two worker processes of two threads, on loopback."""
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=2, **options) as pool, Client(pool) as client:
+        yield client
+
+
+def test_dask_survives_a_killed_worker(strain, plain, client):
+    pids = client.run(os.getpid)
+    process = launch(strain, "--scheduler", client.scheduler.address)
+    busy = []
+    while not busy:  # with results in its memory, and more units in hand
+        assert process.poll() is None
+        time.sleep(0.02)
+        holding = client.has_what()
+        busy = [name for name, units in client.processing().items() if units and holding[name]]
+    os.kill(pids[busy[0]], signal.SIGKILL)
+    assert "Traceback" not in process.communicate(timeout=120)[1]
+    np.testing.assert_equal(contents(), plain)
+
+
+def test_campaigns_resume_and_run_on_dask(client, capsys):
+    def campaign(output, *options):
+        challenge.main([*CAMPAIGN.split(), "--output", output, *options])
+        return contents(output)
+
+    with interrupted(1):
+        campaign("a.hdf", "--workers", "1")
+    resumed = campaign("a.hdf", "--workers", "1")
+    assert capsys.readouterr().err.count("1 of 1 units were done") == 2  # drawing, and noise
+    np.testing.assert_equal(campaign("b.hdf", "--scheduler", client.scheduler.address), resumed)
+
+
+def test_a_dask_workers_error_is_clear(strain, client):
+    job = Job.of(open_sources(shutil.copy(strain, "gone.hdf")), end=START + 100)
+    Path("gone.hdf").unlink()
+    with pytest.raises(InputError, match=r"on a worker: .*gone.hdf: no such file"):
+        job.run(client=client)
+
+
+def test_dask_with_no_worker_or_no_scheduler_ends(monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr(cluster, "_GLANCE", 0.1)
+    monkeypatch.setattr(cluster, "PATIENCE", 0.3)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=0, **options) as pool, Client(pool.scheduler_address) as client:
+        with pytest.raises(InputError, match="has had no worker"):
+            list(run_tasks(abs, [1], None, "Testing", client))
+        client.close()
+        with pytest.raises(InputError, match="scheduler has gone"):
+            list(run_tasks(abs, [1], None, "Testing", client))
