@@ -35,7 +35,8 @@ def connect(address: str) -> Iterator["Client"]:
         raise InputError(
             "--scheduler needs Dask; run 'pip install distributed', here and for the workers"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are reported in one line
+    for name in ("distributed", "distributed.client"):  # failures are reported in one line instead
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError):
@@ -94,12 +95,10 @@ def _scheduler_needed(client: "Client") -> Iterator[None]:
 
 
 def _wait(future: "Future", client: "Client") -> None:
-    from distributed import wait
-
     last_seen, told = time.monotonic(), False
     while not future.done():
         with contextlib.suppress(TimeoutError):
-            wait([future], _GLANCE)
+            future.exception(_GLANCE)  # it waits, and fetches no result
         if future.done() or client.nthreads():
             last_seen = time.monotonic()
         elif time.monotonic() - last_seen > PATIENCE:

@@ -257,7 +257,7 @@ def test_dask_survives_a_killed_worker(strain, plain, client):
     process = launch(strain, "--scheduler", client.scheduler.address)
     busy = []
     while not busy:  # with results in its memory, and more units in hand
-        assert process.poll() is None
+        assert process.poll() is None, process.communicate()[1]
         time.sleep(0.02)
         holding = client.has_what()
         busy = [name for name, units in client.processing().items() if units and holding[name]]

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -63,9 +64,15 @@ def own(tmp_path_factory):
         seen.append(np.r_[fitted.time, check.time])
         return fit(form, fitted, check, *rest)
 
+    # The first run is stopped as the fitting starts, and the second must search nothing again.
+    arguments = [strain, model, "--signals", "700", "--form", "residual", "--workers", "1"]
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "fit", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(SystemExit, match="130"):
+            train_xgb.main(arguments)
         patch.setattr(train, "fit", spy)
-        train_xgb.main([strain, model, "--signals", "700", "--form", "residual", "--workers", "1"])
+        patch.delattr(Engine, "search")
+        train_xgb.main(arguments)
     return folder, seen
 
 
