@@ -128,8 +128,10 @@ class Job:
         journal: Journal | None = None,
     ) -> SearchResult:
         engine = self._engine(device, client)
-        results = engine.run(self.units, self.slides, workers, client=client, journal=journal)
-        return assemble(engine, self.slides, self.coverage, list(results))
+        results = list(engine.run(self.units, self.slides, workers, client=client, journal=journal))
+        if journal and not any(result.outcomes for result in results):
+            journal.clear()  # the input is about to be refused, so there is nothing to resume
+        return assemble(engine, self.slides, self.coverage, results)
 
     def shard(
         self,

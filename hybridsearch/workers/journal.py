@@ -62,6 +62,10 @@ class Journal:
         offset = self._append(_HEAD.pack(key, len(data), zlib.crc32(data, zlib.crc32(key))) + data)
         self._places[key] = offset, len(data)
 
+    def clear(self) -> None:
+        self._file.truncate(len(_MAGIC))
+        self._places.clear()
+
     def _lock(self) -> None:
         """Unlike `flock`'s, this lock is not inherited, and so ends with this process."""
         try:

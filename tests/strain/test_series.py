@@ -33,3 +33,14 @@ def test_pieces_on_different_grids_stay_apart():
     between = ArraySeries("H1", START + 49.5 / RATE, RATE, 50, SAMPLES[50:])
     assert len(join([piece(0, 50), between])) == 2
     assert len(join([piece(0, 50), piece(50, 100, rate=2048)])) == 2
+
+
+@given(st.integers(-20, 220), st.integers(1, 200), st.booleans())
+def test_a_narrowed_series_crops_to_the_same(first, length, joined):
+    """Times are in half samples, where rounding could differ."""
+    whole = ArraySeries("H1", 1e9, 4, 100, np.arange(100.0))
+    series = join([whole.view(i, i + 25) for i in range(0, 100, 20)])[0] if joined else whole
+    span = 1e9 + first / 8, 1e9 + (first + length) / 8
+    expected, narrowed = series.crop(*span), series.around(*span).crop(*span)
+    assert np.array_equal(narrowed.samples, expected.samples)
+    assert narrowed.start == expected.start or not expected.length
