@@ -1,5 +1,9 @@
 """Opening users' files with clear errors, and writing outputs whole or not at all."""
 
+import errno
+import io
+import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -10,6 +14,8 @@ from pathlib import Path
 import h5py
 
 from hybridsearch.errors import InputError
+
+_NO_ROOM = re.compile(rf"[Ee]rrno (?:= )?({errno.ENOSPC}|{errno.EDQUOT}|{errno.EFBIG})\b")
 
 
 def shipped_folder(folder: str) -> Path:
@@ -80,5 +86,27 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except (OSError, RuntimeError) as error:  # h5py raises either, and may give errno only as text
+        if not (number := _NO_ROOM.search(str(error))):
+            raise
+        cause = os.strerror(int(number[1]))
+        raise InputError(f"cannot write {path}: {cause}; make room and run again") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, *parts: bytes | memoryview) -> None:
+    """The file is on the disk before it takes its name."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file)
+
+
+@contextmanager
+def new_hdf(path: Path) -> Iterator[h5py.File]:
+    """A file built in memory, since h5py ignores a full disk while it closes a dataset."""
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        yield file
+    write_whole(path, image.getbuffer())

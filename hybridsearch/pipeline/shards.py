@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic
+from hybridsearch.files import write_whole
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
@@ -44,8 +44,7 @@ class Shard:
 
     def write(self, path: Path) -> None:
         data = encode(self)
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            file.writelines([_MAGIC, code_digest(), zlib.crc32(data).to_bytes(4), data])
+        write_whole(path, _MAGIC, code_digest(), zlib.crc32(data).to_bytes(4), data)
 
     @classmethod
     def read(cls, path: Path) -> Self:

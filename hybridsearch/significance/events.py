@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, open_hdf
+from hybridsearch.files import new_hdf, open_hdf
 from hybridsearch.significance.far import SlideCurve
 from hybridsearch.strain.spans import duration, union
 
@@ -36,7 +36,7 @@ class SearchResult:
         return duration(self.searched)
 
     def write(self, path: Path) -> None:
-        with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+        with new_hdf(path) as file:
             file.attrs.update(format_version=FORMAT_VERSION, livetime=self.livetime)
             file.attrs.update(
                 settings=json.dumps(self.settings), versions=json.dumps(self.versions)

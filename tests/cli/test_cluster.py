@@ -23,6 +23,7 @@ from hybridsearch.errors import InputError
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.search import Job
 from hybridsearch.ranking.model import model_path
+from hybridsearch.significance.events import SearchResult
 from hybridsearch.strain.sources import open_sources
 from hybridsearch.workers import cluster, run_tasks
 
@@ -108,6 +109,17 @@ def await_progress(process):
 
 
 @contextlib.contextmanager
+def room_for(size):
+    """No file can grow beyond so many bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@contextlib.contextmanager
 def interrupted(units):
     """Ctrl-C comes once so many units have been searched."""
     calls, read = iter(range(units)), sys.modules[Engine.__module__].read_unit
@@ -163,15 +175,20 @@ def test_units_are_reused_only_if_nothing_changed(strain, capsys, change):
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing(strain, plain, capsys):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))
-    try:
-        with pytest.raises(SystemExit, match="make room"):
-            run(strain)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with room_for(40_000), pytest.raises(SystemExit, match=r"out.hdf.partial: .*make room"):
+        run(strain)
     np.testing.assert_equal(contents(run(strain)), plain)
     assert "units were done already" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("plain")
+def test_an_output_that_does_not_fit_is_an_error(strain):
+    whole = strain.with_name("plain.hdf")
+    result, size = SearchResult.read(whole), whole.stat().st_size
+    for limit in range(100, size - 4096, size // 40):
+        with room_for(limit), pytest.raises(InputError, match="make room"):
+            result.write(Path("out.hdf"))
+        assert not list(Path().iterdir())
 
 
 def test_an_unreadable_piece_is_an_error(strain):
