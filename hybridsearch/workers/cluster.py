@@ -13,7 +13,6 @@ from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from hybridsearch.errors import InputError
 from hybridsearch.workers.digests import code_digest
@@ -106,7 +105,7 @@ def _wait(future: "Future", client: "Client") -> None:
                 f"the scheduler has had no worker for {PATIENCE:,.0f} s; start some and run again"
             )
         elif not told:
-            tqdm.write("Waiting for the scheduler to have a worker", sys.stderr)
+            print("Waiting for the scheduler to have a worker", file=sys.stderr)
             told = True
 
 
