@@ -1,7 +1,11 @@
 """Opening users' files with clear errors, and writing outputs whole or not at all."""
 
 import json
+import errno
+import io
 import os
+import re
+import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +15,8 @@ from pathlib import Path
 import h5py
 
 from hybridsearch.errors import InputError
+
+_NO_ROOM = re.compile(rf"[Ee]rrno (?:= )?({errno.ENOSPC}|{errno.EDQUOT}|{errno.EFBIG})\b")
 
 
 def shipped_folder(folder: str) -> Path:
@@ -87,9 +93,31 @@ def check_plot(path: Path, force: bool) -> None:
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
     path = Path(path).resolve()
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
+    scratch = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.part{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
+    except (OSError, RuntimeError) as error:  # h5py raises either, and may give errno only as text
+        if not (number := _NO_ROOM.search(str(error))):
+            raise
+        cause = os.strerror(int(number[1]))
+        raise InputError(f"cannot write {path}: {cause}; make room and run again") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, *parts: bytes | memoryview) -> None:
+    """The file is on the disk before it takes its name."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file)
+
+
+@contextmanager
+def new_hdf(path: Path) -> Iterator[h5py.File]:
+    """A file built in memory, since h5py ignores a full disk while it closes a dataset."""
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        yield file
+    write_whole(path, image.getbuffer())

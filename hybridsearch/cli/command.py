@@ -1,9 +1,12 @@
 """What every command shares: one-line errors and checked numbers."""
 
 import argparse
+import atexit
 import functools
+import gc
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -60,13 +63,33 @@ def add_strain_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_workers(parser: argparse.ArgumentParser) -> None:
+def add_workers(parser: "argparse._ActionsContainer") -> None:
     parser.add_argument(
         "--workers",
         type=between(int, 1, 1024),
         metavar="N",
         help="processes to use (default: the cores available)",
     )
+
+
+def add_workers_or_scheduler(parser: argparse.ArgumentParser) -> None:
+    """The options that `resumable` reads."""
+    either = parser.add_mutually_exclusive_group()
+    add_workers(either)
+    either.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on the workers of this Dask scheduler"
+    )
+
+
+@contextmanager
+def resumable(args: argparse.Namespace, output: Path) -> Iterator[dict[str, Any]]:
+    """The options that say where work runs, and keep it beside `output` until the block ends."""
+    from hybridsearch.workers.cluster import connect
+    from hybridsearch.workers.journal import Journal
+
+    cluster = nullcontext() if args.scheduler is None else connect(args.scheduler)
+    with Journal.beside(output) as journal, cluster as client:
+        yield {"workers": args.workers, "client": client, "journal": journal}
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -153,6 +176,9 @@ def execute(
 ) -> None:
     """Parse `args` and call `run`, turning what the user can mend into one line and an exit."""
     options = parser.parse_args(args)
+    # Sweeping the libraries for garbage, as they load and at exit, would be a quarter of start-up.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         run(options)
     except (InputError, OSError) as error:

@@ -1,16 +1,19 @@
 """Search the strain of two or three detectors for binary black hole mergers."""
 
 import argparse
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
-    add_workers,
+    add_workers_or_scheduler,
     chosen_engine,
     execute,
+    resumable,
 )
 from hybridsearch.cli.selection import add_selection, chosen_selection, selection_files
 
@@ -27,30 +30,59 @@ def parser() -> Parser:
         help="time slides, 0 to 10,000 (default: 100, or as many more as make 300,000 s)",
     )
     add_engine(parser)
-    add_workers(parser)
+    add_workers_or_scheduler(parser)
+    parser.add_argument(
+        "--shard",
+        type=_shard,
+        metavar="I/N",
+        help="search only share I of N, and write it to OUT for hybrid-merge; 0/N is N/N",
+    )
     add_force(parser)
     return parser
+
+
+def _shard(text: str) -> tuple[int, int]:
+    given = re.fullmatch(r"(\d+)/0*([1-9]\d{0,5})", text)
+    if not given or int(given[1]) > int(given[2]):
+        raise argparse.ArgumentTypeError(f"{text} is not I/N, with I up to N and N below a million")
+    return int(given[1]), int(given[2])
 
 
 def _run(args: argparse.Namespace) -> None:
     from hybridsearch.files import check_output
     from hybridsearch.strain.hdf import refuse_strain, split_source
-    from hybridsearch.strain.sources import open_sources
 
     refuse_strain(split_source(args.output)[1])
     engine, engine_files = chosen_engine(args)
     check_output(args.output, args.force, [*selection_files(args), *engine_files])
+    with resumable(args, args.output) as running:
+        report = _search(args, engine["bank"], engine["model"], device=args.device, **running)
+    print(report)
+
+
+def _search(args: argparse.Namespace, bank: list[str], model: list[str], **running: Any) -> str:
+    """Write the output, and return what to say of it."""
+    from hybridsearch.strain.sources import open_sources
+
     selection = chosen_selection(args)
     strain = open_sources(*args.inputs, channels=args.channels, masks=args.masks)
 
-    from hybridsearch.pipeline.search import search
+    from hybridsearch.pipeline.search import Job
     from hybridsearch.report.events import summary
 
-    result = search(strain, slides=args.slides, workers=args.workers, **selection, **engine)
+    job = Job.of(strain, **selection, bank=bank, model=model, slides=args.slides)
     options = {name: getattr(args, name) for name in _RECORDED}
+    if args.shard:
+        shard = job.shard(*args.shard, **running)
+        replace(shard, settings=options).write(args.output)
+        return (
+            f"Wrote shard {shard.number}/{shard.count}, with {len(shard.results):,} of "
+            f"{len(job.units):,} units, to {args.output}. Give all the shards to hybrid-merge."
+        )
+    result = job.run(**running)
     result = replace(result, settings=result.settings | options)
     result.write(args.output)
-    print(summary(result))
+    return summary(result)
 
 
 def main(args: Sequence[str] | None = None) -> None:

@@ -56,7 +56,8 @@ def _frames(series: np.ndarray) -> np.ndarray:
 
 
 def _whole_frames(usable: np.ndarray) -> np.ndarray:
-    halves = np.pad(usable, (HOP, HOP + -len(usable) % HOP)).reshape(-1, HOP).all(axis=1)
+    padded = np.pad(usable, (HOP, HOP + -len(usable) % HOP))
+    halves = np.asarray(padded.reshape(-1, HOP).all(axis=1))
     return halves[:-1] & halves[1:]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hybridsearch.columns import Columns
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, read_hdf
+from hybridsearch.files import new_hdf, read_hdf
 from hybridsearch.followup.noise import Noise
 from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.significance.candidates import candidate_table
@@ -95,7 +95,7 @@ class SearchResult:
 
     def write(self, path: str | Path) -> None:
         refuse_strain(Path(path))
-        with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+        with new_hdf(Path(path)) as file:
             file.attrs.update(format_version=FORMAT_VERSION, livetime=self.livetime)
             file.attrs.update(
                 settings=json.dumps(self.settings), versions=json.dumps(self.versions)

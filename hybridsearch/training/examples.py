@@ -29,6 +29,7 @@ from hybridsearch.simulation.measured import measured_curve
 from hybridsearch.strain.spans import union
 from hybridsearch.training.signals import SPACING, draw_signals, oversampling
 from hybridsearch.workers import run_tasks
+from hybridsearch.workers.journal import Journal
 
 SLIDES = 100
 _FULL_TIME = 1e6  # s of slides that reach the floor, if there are slides enough
@@ -49,7 +50,12 @@ class Examples(Columns):
 
 
 def gather_examples(
-    engine: Engine, units: Sequence[Unit], signals: int, seed: int, workers: int | None
+    engine: Engine,
+    units: Sequence[Unit],
+    signals: int,
+    seed: int,
+    workers: int | None,
+    journal: Journal | None = None,
 ) -> tuple[Examples, np.ndarray]:
     """Examples, and the GPS spans searched. Passes repeat until they hold `signals` mergers."""
     seconds = sum(unit.search[1] - unit.search[0] for unit in units)
@@ -57,7 +63,7 @@ def gather_examples(
     slides = Slides(SLIDES, max(math.ceil(_FULL_TIME / (seconds * passes)), 5))
     task = functools.partial(_examples, engine, seed, passes, slides)
     tasks = list(itertools.product(range(passes), units))
-    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching"), strict=True)
+    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching", None, journal), strict=True)
     examples = Examples.concatenate(tables)
     typical = np.median(examples.volume) if len(examples) else 1
     share = examples.share / (
@@ -78,8 +84,8 @@ def _examples(
     injected = tuple(InjectedSeries.of(series, signals) for series in strain)
     outcomes = engine.search(slides, True, replace(unit, series=injected, known=tuple(tc))).outcomes
 
-    nothing = np.empty(0)
-    tables = [Examples(nothing > 0, *[nothing] * 5, np.empty((0, len(FEATURES)), "f4"))]
+    nothing, features = np.empty(0), np.empty((0, len(FEATURES)), "f4")
+    tables = [Examples(nothing > 0, nothing, nothing, nothing, nothing, nothing, features)]
     for outcome in outcomes:
         events = outcome.events
         hit = match(Times(events.time, events.eta0, np.full(len(events), VAR)), tc).hit
