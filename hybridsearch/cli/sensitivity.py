@@ -35,7 +35,8 @@ def parser() -> Parser:
         "--slides",
         type=between(int, 1, 10_000),
         metavar="N",
-        help="time slides, which set the thresholds (default: 100, or more to make 30 months)",
+        help="time slides, which set the thresholds (default: 100, or more to make 30 months; "
+        "with three detectors, as for hybrid-search)",
     )
     add_engine(top)
     add_workers(top)

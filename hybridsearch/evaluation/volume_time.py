@@ -118,7 +118,8 @@ def measure_volume_time(
         )
     read_noise(engine, visits[0].unit)  # so that unusable data are refused before the long search
 
-    if options.get("slides") is None:
+    # Slides of three detectors cost far more, so they keep the search's own default.
+    if options.get("slides") is None and all(len(unit.network) == 2 for unit in units):
         options["slides"] = max(slides_for(duration(union(unit.search for unit in units))), 100)
     result = search(strain, **options)
     noise = result.exclusive
