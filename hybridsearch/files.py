@@ -1,8 +1,8 @@
 """Opening users' files with clear errors, and writing outputs whole or not at all."""
 
-import json
 import errno
 import io
+import json
 import os
 import re
 import secrets
