@@ -10,7 +10,7 @@ import numpy as np
 
 from hybridsearch.columns import Columns
 from hybridsearch.errors import InputError
-from hybridsearch.files import new_hdf, read_hdf
+from hybridsearch.files import atomic, new_hdf, read_hdf
 from hybridsearch.followup.noise import Noise
 from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.significance.candidates import candidate_table
