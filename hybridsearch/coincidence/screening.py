@@ -19,6 +19,7 @@ from hybridsearch.filtering.triggers import Triggers
 _SHORTFALL = 10.75  # ln B is further than this below the incoherent evidence for most pairs
 _RARE = 11.0  # ln B of about one noise event a month
 _THIRD = 5.0  # SNR² that noise in a third detector typically has somewhere, and that adds nothing
+_LIGO_TRAVEL = 10  # ticks
 _BATCH = 4096
 
 
@@ -39,7 +40,9 @@ def screen(
     (own, *others), triggers = streams, streams[0].triggers
     alone = _alone(own, others) + slack
     most = _loudest_partner(triggers)
-    ceiling = alone + _together([most] * len(others)) / 2
+    # In SNR²: a farther detector has more delays at which to agree by chance.
+    handicaps = 2 * len(others) * np.log(sky.travel[0, 1:, None] / _LIGO_TRAVEL)
+    ceiling = alone + _together(most - handicaps) / 2
     counts = slides.reaching(coherent_snr(_relaxed(ceiling))) + 1
     counts = np.where(slides.clear(triggers.tick), counts, np.minimum(counts, 1))
     counts *= (triggers.tick >= slides.span.start) & (triggers.tick < slides.span.stop)
@@ -53,21 +56,25 @@ def screen(
             np.minimum(other.matched.loudest(rows, ticks, travel + 1) ** 2, most[index])
             for other, ticks, travel in zip(others, beside, sky.travel[0, 1:], strict=True)
         ]
-        pairs = Screened(index, slide, beside.T, _relaxed(alone[index] + _together(powers) / 2))
+        limit = _relaxed(alone[index] + _together(powers - handicaps) / 2)
+        pairs = Screened(index, slide, beside.T, limit)
         pairs = pairs[slide <= slides.reaching(coherent_snr(pairs.limit))]
         tables.append(pairs[(pairs.slide == 0) | slides.clear(pairs.beside).all(axis=1)])
     return Screened.concatenate(tables)
 
 
 def _alone(own: Stream, others: Sequence[Stream]) -> np.ndarray:
-    """The ceiling less the partners' part. A weak detector is seldom the loudest."""
+    """The ceiling less the partners' part.
+
+    A weak detector is seldom the loudest, and with a third there are more ways to disagree.
+    """
     rows = own.triggers.row
     square = own.sensitivity(rows, own.triggers.tick) ** 2
     network = np.minimum(square + sum(other.sensitivity(rows) ** 2 for other in others), 4 * square)
-    return own.triggers.log_evidence + 1.5 * np.log(network / 2) - _SHORTFALL
+    return own.triggers.log_evidence + 1.5 * np.log(network / 2) - _SHORTFALL - len(others[1:])
 
 
-def _together(powers: list[np.ndarray]) -> np.ndarray:
+def _together(powers: np.ndarray) -> np.ndarray:
     """The SNR² that counts of one or two partners'."""
     return np.maximum(np.max(powers, axis=0), np.sum(powers, axis=0) - _THIRD)
 
