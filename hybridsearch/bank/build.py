@@ -17,6 +17,7 @@ from hybridsearch.physics.waveforms import chirp_mass
 
 def build_bank(settings: BankSettings) -> Bank:
     """Place, weigh and organise the templates, lightest first."""
+    settings.check()
     curve = noise_curve(settings.psd)
     metric = Metric.from_curve(curve, settings.f_lower)
     rng = np.random.default_rng(settings.seed)

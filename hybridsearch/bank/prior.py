@@ -17,7 +17,7 @@ def template_prior(
 ) -> np.ndarray:
     """Shares that sum to one.
 
-    The core's sources are uniform in volume and, before tempering, in mass. The tail's
+    The core's sources are uniform in volume and, before tempering, in mass. Other regions'
     detections are uniform in log mass. Each template counts as one draw, so none has no share.
     """
     templates = metric.embed(binaries)
@@ -31,7 +31,7 @@ def template_prior(
             amplitude, phase, _ = metric.waveforms(batch)
             mass1, mass2, spin1z, spin2z = batch.T
             weight = _spin_density(spin1z) * _spin_density(spin2z)
-            if region is regions[0]:
+            if region.name == "core":
                 volume = metric.sigma(amplitude) ** 3
                 weight *= mass1 * mass2 * volume / chirp_mass(mass1, mass2) ** TEMPERING
             _, winners = metric.best_match(metric.vectors(amplitude, phase), templates)

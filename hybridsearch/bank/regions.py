@@ -19,17 +19,21 @@ class Region:
     def draw(self, rng: np.random.Generator, count: int, slope: float = 0.0) -> np.ndarray:
         """Binaries, shape (count, 4), of density (mass1 mass2)^slope and with uniform spins."""
         settings, kept = self.settings, np.empty((0, 2))
+        low, high = settings.total_mass or (0, np.inf)
         while len(kept) < count:
             mass1 = _power_law(rng, self.lightest, self.heaviest, slope, count)
             mass2 = _power_law(rng, settings.min_mass, self.heaviest, slope, count)
             inside = (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
+            inside &= (mass1 + mass2 >= low) & (mass1 + mass2 <= high)
             kept = np.vstack([kept, np.column_stack([mass1, mass2])[inside]])
         spins = rng.uniform(settings.min_spin, settings.max_spin, (count, 2))
         return np.hstack([kept[:count], spins])
 
 
 def regions(settings: BankSettings) -> list[Region]:
-    """The core, then the heavy tail if there is one."""
+    """The core, then the heavy tail if there is one; or else the range of total mass."""
+    if settings.total_mass:
+        return [Region("whole range", settings.total_mass[0] / 2, settings.max_mass, settings)]
     core = Region("core", settings.min_mass, settings.max_mass, settings)
     tail = Region("heavy tail", settings.max_mass, settings.tail_mass, settings)
     return [core, tail] if tail.heaviest > tail.lightest else [core]

@@ -1,17 +1,26 @@
-"""What a bank is built to cover."""
+"""What a bank covers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import TYPICAL_O3
 
 MAX_DURATION = 32.0  # s from f_lower; longer templates need another design of filter
 MAX_TEMPLATES = 50_000
+# Total mass times f_lower. Here the band starts at twice a typical ringdown's frequency, and at
+# twice this the waveforms end.
+MAX_MASS_FREQUENCY = 30_000.0
+
+
+def chirp_time(chirp_mass: float, f_lower: float) -> float:
+    """Seconds from a frequency to merger, to leading order."""
+    return 2.18 * (1.21 / chirp_mass) ** (5 / 3) * (100 / f_lower) ** (8 / 3)
 
 
 @dataclass(frozen=True)
 class BankSettings:
-    """Masses are of the components, in solar masses in the detector frame."""
+    """Masses are in solar masses in the detector frame, and of the components unless total."""
 
     min_mass: float = 7.0  # 7 to 50 and spins to 0.99: the space of MLGWSC-1
     max_mass: float = 50.0
@@ -23,8 +32,19 @@ class BankSettings:
     f_lower: float = 20.0  # Hz; O3 noise leaves little below
     min_match: float = 0.97
     seed: int = 0
+    total_mass: tuple[float, float] | None = None  # set by `with_total_mass`
+    imported: bool = False  # if so, the limits are those that its templates reach
 
-    def __post_init__(self) -> None:
+    def with_total_mass(self, low: float, high: float) -> Self:
+        """Every binary in a range of total mass, with no core and no tail."""
+        if low >= high:
+            raise InputError(f"--total-mass {low:g} {high:g} is no range; give the lower first")
+        lighter = 1 / (1 + self.max_mass_ratio)
+        least, most = low * lighter, high * (1 - lighter)
+        return replace(self, min_mass=least, max_mass=most, tail_mass=most, total_mass=(low, high))
+
+    def check(self) -> None:
+        """Refuse what cannot be built, or searched well."""
         if not self.min_mass < self.max_mass <= self.tail_mass:
             raise InputError(
                 f"the masses {self.min_mass:g}, {self.max_mass:g} and {self.tail_mass:g} are out "
@@ -32,14 +52,15 @@ class BankSettings:
             )
         if self.min_spin > self.max_spin:
             raise InputError("--min-spin is above --max-spin; swap them")
-        duration = 2.18 * (1.39 / self.min_mass) ** (5 / 3) * (100 / self.f_lower) ** (8 / 3)
-        if duration > MAX_DURATION:
+        lightest, heaviest = self.total_mass or (2 * self.min_mass, 2 * self.tail_mass)
+        chirp_mass = (self.min_mass * (lightest - self.min_mass)) ** 0.6 / lightest**0.2
+        if (duration := chirp_time(chirp_mass, self.f_lower)) > MAX_DURATION:
             raise InputError(
                 f"the lightest template would last {duration:.0f} s, over the limit of "
-                f"{MAX_DURATION:.0f} s; raise --min-mass or --f-lower"
+                f"{MAX_DURATION:.0f} s; raise the lowest mass or --f-lower"
             )
-        if self.tail_mass * self.f_lower > 4000:
+        if heaviest * self.f_lower > MAX_MASS_FREQUENCY:
             raise InputError(
-                f"masses of {self.tail_mass:g} merge too near {self.f_lower:g} Hz; "
-                f"keep them to {4000 / self.f_lower:.0f} or lower --f-lower"
+                f"binaries of total mass {heaviest:g} merge too far below {self.f_lower:g} Hz; "
+                f"keep that to {MAX_MASS_FREQUENCY / self.f_lower:.0f} or lower --f-lower"
             )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hybridsearch.cli.command import Parser, add_force, between, execute
+from hybridsearch.errors import InputError
 
 _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
     "min-mass": (between(float, 1, 1000), "lightest component, in solar masses (default: 7)"),
@@ -31,6 +32,13 @@ def parser() -> Parser:
     build.add_argument("output", type=Path, metavar="OUT", help="the HDF5 file to write")
     for name, (kind, text) in _SETTINGS.items():
         build.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS, help=text)
+    build.add_argument(
+        "--total-mass",
+        type=between(float, 2, 3000),
+        nargs=2,
+        metavar=("MIN", "MAX"),
+        help="cover this range instead of a core and a tail, evenly in the logarithms of the masses",
+    )
     add_force(build)
     build.set_defaults(run=_build)
 
@@ -39,7 +47,7 @@ def parser() -> Parser:
     verify = commands.add_parser("verify", help="measure fitting factors of independent signals")
     verify.set_defaults(run=_verify)
     for command in (info, verify):
-        command.add_argument("bank", nargs="?", default="bbh", help="a file, or bbh (the default)")
+        command.add_argument("bank", nargs="?", default="bbh", help="a file, ours or PyCBC's; bbh (the default); or imbh")
     verify.add_argument(
         "--signals",
         type=between(int, 10, 100_000),
@@ -72,6 +80,10 @@ def _build(args: argparse.Namespace) -> None:
     if "max_spin" in given:
         given.setdefault("min_spin", -args.max_spin)
     settings = BankSettings(**given)
+    if args.total_mass:
+        if given.keys() & {"min_mass", "max_mass", "tail_mass"}:
+            raise InputError("--total-mass replaces the limits on the components; omit those")
+        settings = settings.with_total_mass(*args.total_mass)
     refuse_strain(args.output)
     check_output(args.output, args.force, [Path(settings.psd)])
     bank = build_bank(settings)
