@@ -19,10 +19,14 @@ NEIGHBOURS = 96
 
 _QUIETEST_SNR = 5.3  # in the louder detector, at 1 a month, where the prior is highest
 _MISSED = 0.118  # the share of such signals that one detector's coarse pass may miss
+_AVOIDABLE = 0.07  # or this more than it would with a coarse template for each, as in light banks
 _TEMPERING = 0.25  # power of the prior by which templates weigh; rare ones must be found too
 _STEP, _ROUNDS = 16, 3  # templates added at a time, and the rounds of averaging after each
 _LAGS = np.arange(-15, 16) / 500  # s
 _FADE = 0.1  # s
+_SAME_CHIRP = 0.8  # s by which templates' lead times may differ if they are to share a chirp
+# The work grows as the cube of the templates taken together, so larger banks go in parts.
+_WHOLE, _PART = 8000, 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +48,24 @@ def build_hierarchy(
 ) -> Hierarchy:
     """Add coarse templates where signals would be missed, until few would be."""
     vectors, window = metric.vectors(amplitude, phase), _windows(phase, metric)
-    snr, weight = _needed_snr(vectors, prior), prior**_TEMPERING / np.sum(prior**_TEMPERING)
-    coarse, missed = vectors[:0], np.ones(len(vectors))
-    listed = np.zeros(len(vectors), np.float32)  # each template's best match to a cell that has it
+    lead = lead_times(time_at_nodes(phase, metric.frequencies), metric)
+    count = 1 if len(lead) <= _WHOLE else len(lead) // _PART
+    rows = [np.sort(part) for part in np.array_split(np.argsort(lead), count)]
+    snr, weight = _needed_snr(vectors, prior, rows), prior**_TEMPERING / np.sum(prior**_TEMPERING)
+    parts = [_Part(*(a[r] for a in (vectors, window, lead, prior, weight, snr))) for r in rows]
+    least = weight @ ndtr(-_margin(np.abs(np.vecdot(_unit(vectors * window), vectors)), snr))
+    allowed = max(_MISSED, least + _AVOIDABLE)
     with tqdm(desc="Choosing", unit=" coarse templates", leave=False, delay=2) as progress:
-        while (weight @ missed > _MISSED or not listed.all()) and len(coarse) < len(vectors):
-            chance = weight * (missed**2 + 1e-9) + (listed == 0) / len(vectors)
-            seeds = rng.choice(len(chance), min(_STEP, len(chance)), False, chance / chance.sum())
-            coarse = np.vstack([coarse, _unit(vectors[seeds] * window[seeds])])
-            for _ in range(_ROUNDS):
-                coarse = _average(coarse, vectors, window, weight, snr, metric)
-            match, _ = _matches(coarse, vectors, metric)
-            neighbours = _neighbours(match, prior)
-            listed[:] = 0
-            np.maximum.at(listed, neighbours, np.take_along_axis(match, neighbours, axis=1))
-            missed = ndtr(-_margin(listed, snr))
+        while True:
+            enough = sum(part.weight @ part.missed for part in parts) <= allowed
+            wanting = [p for p in parts if not (p.is_full or (enough and p.listed.all()))]
+            if not wanting:
+                break
+            max(wanting, key=lambda part: (not part.listed.all(), part.gain)).grow(metric, rng)
             progress.update(_STEP)
 
+    coarse = np.vstack([part.coarse for part in parts])
+    neighbours = np.vstack([r[part.neighbours] for r, part in zip(rows, parts, strict=True)])
     nearest = neighbours[:, 0]
     turn = np.unwrap(np.angle(coarse * vectors[nearest].conj()))
     size = np.abs(coarse) / np.sqrt(np.where(metric.weights > 0, metric.weights, np.inf))
@@ -73,6 +78,53 @@ def build_hierarchy(
     )
 
 
+def lead_times(delay: np.ndarray, metric: Metric) -> np.ndarray:
+    """Seconds that each template lasts from 15% above the start frequency."""
+    return -delay[:, np.searchsorted(metric.frequencies, 1.15 * metric.frequencies[0])]
+
+
+def sharing_a_chirp(neighbours: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    """Which neighbours last about as long as the nearest. In a sparse bank the rest fill space."""
+    return np.abs(lead[neighbours] - lead[neighbours[:, :1]]) < _SAME_CHIRP
+
+
+@dataclass(eq=False)
+class _Part:
+    """Templates of similar lead time, and their coarse templates so far."""
+
+    vectors: np.ndarray
+    window: np.ndarray
+    lead: np.ndarray
+    prior: np.ndarray
+    weight: np.ndarray
+    snr: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.coarse, self.missed = self.vectors[:0], np.ones(len(self.vectors))
+        self.listed = np.zeros(len(self.vectors), np.float32)  # best match to a cell that has it
+        self.gain = np.inf  # by how much the last step lowered the share missed
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.coarse) >= len(self.vectors)
+
+    def grow(self, metric: Metric, rng: np.random.Generator) -> None:
+        vectors, window, weight, before = self.vectors, self.window, self.weight, self.missed
+        chance = weight * (before**2 + 1e-9) + (self.listed == 0) / len(vectors)
+        seeds = rng.choice(len(chance), min(_STEP, len(chance)), False, chance / chance.sum())
+        self.coarse = np.vstack([self.coarse, _unit(vectors[seeds] * window[seeds])])
+        for _ in range(_ROUNDS):
+            self.coarse = _average(self.coarse, vectors, window, weight, self.snr, metric)
+        match, _ = _matches(self.coarse, vectors, metric)
+        self.neighbours = _neighbours(match, self.prior)
+        reached = np.take_along_axis(match, self.neighbours, axis=1)
+        reached *= sharing_a_chirp(self.neighbours, self.lead)
+        self.listed[:] = 0
+        np.maximum.at(self.listed, self.neighbours, reached)
+        self.missed = ndtr(-_margin(self.listed, self.snr))
+        self.gain = max(weight @ (before - self.missed), min(self.gain, weight.sum()) / 8)
+
+
 def _windows(phase: np.ndarray, metric: Metric) -> np.ndarray:
     """The part of each template that fits the coarse pass's band and times."""
     time, (first, last) = time_at_nodes(phase, metric.frequencies), COARSE_TIMES
@@ -81,11 +133,14 @@ def _windows(phase: np.ndarray, metric: Metric) -> np.ndarray:
     return (inside * band).astype(np.float32)
 
 
-def _needed_snr(vectors: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def _needed_snr(vectors: np.ndarray, prior: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
     """Where the prior is low a signal must be louder to matter, so a poorer match will do."""
-    batches = np.array_split(vectors.conj(), len(vectors) // 256 + 1)
-    overlaps = (np.abs(batch @ vectors.T) ** 2 for batch in batches)
-    local = np.concatenate([np.exp(_QUIETEST_SNR**2 * (x - 1)) @ prior for x in overlaps])
+    local = np.empty(len(prior))
+    for rows in parts:
+        others = vectors[rows].T
+        for batch in np.array_split(rows, len(rows) // 256 + 1):
+            overlap = np.abs(vectors[batch].conj() @ others) ** 2
+            local[batch] = np.exp(_QUIETEST_SNR**2 * (overlap - 1)) @ prior[rows]
     return np.sqrt(_QUIETEST_SNR**2 + 1.25 * np.log(local.max() / local))
 
 
