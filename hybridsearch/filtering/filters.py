@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from hybridsearch.backend.base import SWEEP, Backend, FilterSets
 from hybridsearch.bank.bank import Bank
-from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH
+from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH, lead_times, sharing_a_chirp
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.physics.glitch_shapes import glitch_amplitude
 
@@ -115,10 +115,11 @@ class Filters:
 
     def _groups(self) -> tuple[np.ndarray, np.ndarray]:
         """The group of each cell and then of the glitch shapes, and each group's phase."""
-        early, end = np.searchsorted(self.nodes, [1.15 * self.nodes[0], _CHIRP_END])
-        neighbours = self.bank.coarse.neighbours
+        end = np.searchsorted(self.nodes, _CHIRP_END)
+        listed, lead = self.bank.coarse.neighbours, lead_times(self.bank.delay, self.bank.metric)
+        neighbours = np.where(sharing_a_chirp(listed, lead), listed, listed[:, :1])
         phase = np.vstack([self.bank.phase[neighbours].mean(axis=1), np.zeros(len(self.nodes))])
-        lead_time = np.r_[-self.bank.delay[neighbours, early].mean(axis=1), 0]
+        lead_time = np.r_[lead[neighbours].mean(axis=1), 0]
         _, groups = np.unique(np.maximum(lead_time, 0) // _GROUP_WIDTH, return_inverse=True)
         members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
         common = phase[np.array([m[np.argsort(lead_time[m])[[0, -1]]] for m in members])].mean(1)
