@@ -19,7 +19,7 @@ from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
 
 FORMAT_VERSION = 1
 DEFAULT_BANK = "bbh"
-_GROUP = "hybridsearch"
+GROUP = "hybridsearch"
 _ARRAYS = ("amplitude", "phase", "merger_time", "prior")
 
 
@@ -41,8 +41,10 @@ class Bank:
 
     @property
     def fingerprint(self) -> str:
-        """The same for banks that have the same templates."""
-        return hashlib.sha256(self.binaries.astype("<f4").tobytes()).hexdigest()[:16]
+        """The same for banks that have the same templates. Importing gives them another prior."""
+        origin = f"imported at {self.settings.f_lower}" if self.settings.imported else ""
+        content = self.binaries.astype("<f4").tobytes() + origin.encode()
+        return hashlib.sha256(content).hexdigest()[:16]
 
     @cached_property
     def delay(self) -> np.ndarray:
@@ -61,7 +63,7 @@ class Bank:
         with atomic(path) as scratch, h5py.File(scratch, "w") as file:
             file.update(columns)
             file.attrs["parameters"] = list(columns)
-            group = file.create_group(_GROUP)
+            group = file.create_group(GROUP)
             group.attrs["format_version"] = FORMAT_VERSION
             group.attrs["settings"] = json.dumps(asdict(self.settings))
             arrays = vars(self.metric) | {name: getattr(self, name) for name in _ARRAYS}
@@ -71,19 +73,18 @@ class Bank:
 
     @classmethod
     def read(cls, source: str | Path = DEFAULT_BANK) -> Self:
-        """A bank from a file, or a shipped one by name."""
+        """A bank from a file of ours, or a shipped one by name."""
         path = bank_path(source)
         with open_hdf(path) as file:
-            group = file.get(_GROUP)
-            if group is None:
-                raise InputError(
-                    f"{path} is not a hybridsearch bank; make one with hybrid-bank build"
-                )
             try:
+                group = file[GROUP]
                 if group.attrs["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path} has a newer format; upgrade hybridsearch")
+                settings = json.loads(group.attrs["settings"]).items()
                 return cls(
-                    BankSettings(**json.loads(group.attrs["settings"])),
+                    BankSettings(
+                        **{k: tuple(v) if isinstance(v, list) else v for k, v in settings}
+                    ),
                     Metric(group["frequencies"][:], group["weights"][:]),
                     np.column_stack([file[name] for name in PARAMETERS]),
                     **{name: group[name][:] for name in _ARRAYS},

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from tqdm import tqdm
 
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.hierarchy import build_hierarchy
@@ -24,9 +25,18 @@ def build_bank(settings: BankSettings) -> Bank:
     binaries = place(regions(settings), metric, settings.min_match, rng)
     binaries = binaries[np.argsort(chirp_mass(binaries[:, 0], binaries[:, 1]))]
     prior = template_prior(binaries, regions(settings), metric, rng)
-    amplitude, phase, merger_time = metric.waveforms(binaries)
+    return complete_bank(replace(settings, psd=curve.name), metric, binaries, prior)
+
+
+def complete_bank(
+    settings: BankSettings, metric: Metric, binaries: np.ndarray, prior: np.ndarray
+) -> Bank:
+    """Make the templates' waveforms, and the coarse templates."""
+    batches = np.array_split(binaries, len(binaries) // 1024 + 1)
+    made = map(metric.waveforms, tqdm(batches, "Making waveforms", leave=False, delay=2))
+    amplitude, phase, merger_time = map(np.concatenate, zip(*made, strict=True))
     return Bank(
-        replace(settings, psd=curve.name),
+        settings,
         metric,
         binaries,
         amplitude.astype(np.float32),

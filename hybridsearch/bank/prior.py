@@ -1,6 +1,7 @@
 """The share of detections that each template is expected to match best."""
 
 import numpy as np
+from scipy import ndimage
 from tqdm import tqdm
 
 from hybridsearch.bank.matches import Metric
@@ -38,6 +39,23 @@ def template_prior(
             total += np.bincount(winners, weight, len(binaries))
         prior += share * total / total.sum()
     prior = np.maximum(prior, prior[prior > 0].min())
+    return prior / prior.sum()
+
+
+def smooth_prior(binaries: np.ndarray) -> np.ndarray:
+    """Shares for templates that cover an unknown region, fitted to those of the default bank.
+
+    Per logarithm of chirp mass, detections rise as its cube up to 30 and fall likewise to a
+    twentieth of that peak. Templates of about one chirp mass divide its share in proportion to
+    the fourth power of the symmetric mass ratio and a Gaussian in effective spin.
+    """
+    mass1, mass2, spin1z, spin2z = binaries.T
+    total, scaled = mass1 + mass2, chirp_mass(mass1, mass2) / 30
+    effective_spin = (mass1 * spin1z + mass2 * spin2z) / total
+    weight = (mass1 * mass2 / total**2) ** 4 * np.exp(-((effective_spin / 0.4) ** 2) / 2)
+    bins = (np.log(scaled / scaled.min()) / 0.02).astype(int)
+    rivals = ndimage.gaussian_filter1d(np.bincount(bins, weight), 5)[bins]  # within about 10%
+    prior = np.minimum(scaled**3, np.maximum(scaled**-3, 0.05)) * weight / rivals
     return prior / prior.sum()
 
 

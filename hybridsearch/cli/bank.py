@@ -37,7 +37,7 @@ def parser() -> Parser:
         type=between(float, 2, 3000),
         nargs=2,
         metavar=("MIN", "MAX"),
-        help="cover this range instead of a core and a tail, evenly in the logarithms of the masses",
+        help="cover this range instead of a core and a tail, with a prior even in log mass",
     )
     add_force(build)
     build.set_defaults(run=_build)
@@ -47,7 +47,12 @@ def parser() -> Parser:
     verify = commands.add_parser("verify", help="measure fitting factors of independent signals")
     verify.set_defaults(run=_verify)
     for command in (info, verify):
-        command.add_argument("bank", nargs="?", default="bbh", help="a file, ours or PyCBC's; bbh (the default); or imbh")
+        command.add_argument(
+            "bank",
+            nargs="?",
+            default="bbh",
+            help="a file, ours or PyCBC's; bbh (the default); or imbh",
+        )
     verify.add_argument(
         "--signals",
         type=between(int, 10, 100_000),
@@ -92,20 +97,20 @@ def _build(args: argparse.Namespace) -> None:
 
 
 def _info(args: argparse.Namespace) -> None:
-    from hybridsearch.bank.bank import Bank
+    from hybridsearch.bank.imported import open_bank
     from hybridsearch.report.bank import describe_bank
 
-    print(describe_bank(Bank.read(args.bank)))
+    print(describe_bank(open_bank(args.bank)))
 
 
 def _verify(args: argparse.Namespace) -> None:
-    from hybridsearch.bank.bank import Bank
+    from hybridsearch.bank.imported import open_bank
     from hybridsearch.bank.verify import verify_bank
     from hybridsearch.files import check_plot
     from hybridsearch.report.bank import fitting_factor_table, plot_fitting_factors
 
-    bank = Bank.read(args.bank)
     check_plot(args.plot, args.force)
+    bank = open_bank(args.bank)
     regions, bins = verify_bank(bank, args.signals, args.seed)
     print(fitting_factor_table(regions + bins, bank.settings.min_match))
     plot_fitting_factors(regions, bins, bank.settings.min_match, args.plot)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hybridsearch.bank.bank import Bank, bank_path
+from hybridsearch.bank.imported import prepared
 from hybridsearch.errors import InputError
 from hybridsearch.ranking.model import Model, model_path, shipped_models
 
@@ -17,13 +18,14 @@ MAX_BANKS = 4
 class Setup:
     """It travels to workers as file names."""
 
-    bank_file: Path
+    bank_file: Path  # as given
+    prepared_file: Path  # the same, or what was made from PyCBC's
     model_file: Path | None
     modified: tuple[int, ...]  # ns; files written again under the same names are another setup
 
     @property
     def bank(self) -> Bank:
-        return _bank(self.bank_file, self.modified[0])
+        return _bank(self.prepared_file, self.modified[0])
 
     @property
     def model(self) -> Model | None:
@@ -40,29 +42,30 @@ def choose_setups(
     bank_files = [bank_path(source) for source in _listed(banks)]
     if not 0 < len(bank_files) <= MAX_BANKS:
         raise InputError(f"cannot search {len(bank_files)} banks; give 1 to {MAX_BANKS}")
-    prints = [_bank(file, _modified(file)).fingerprint for file in bank_files]
-    if len(set(prints)) < len(prints):
-        raise InputError("two of the banks have the same templates; give each bank once")
-
     sources = _listed(models or "none")
     given = [model_path(source) for source in sources if source not in ("auto", "none")]
     if "none" in sources and given:
         raise InputError("--model none cannot go with a model; give one or the other")
+    if len(set(map(_trained_with, given))) < len(given):
+        raise InputError("two of the models are for the same bank; give one for each")
+
+    ready = [prepared(file) for file in bank_files]
+    prints = [_bank(file, _modified(file)).fingerprint for file in ready]
+    if len(set(prints)) < len(prints):
+        raise InputError("two of the banks have the same templates; give each bank once")
     for file in given:
         if _trained_with(file) not in prints:
             raise InputError(
                 f"{file} was trained with another bank; train one with "
                 "hybrid-train-xgb --bank, or use --model none"
             )
-    if len(set(map(_trained_with, given))) < len(given):
-        raise InputError("two of the models are for the same bank; give one for each")
 
     setups = []
-    for bank_file, fingerprint in zip(bank_files, prints, strict=True):
+    for bank_file, own, fingerprint in zip(bank_files, ready, prints, strict=True):
         shipped = sorted(shipped_models(), key=lambda file: file.stem != bank_file.stem)
         files = [] if "none" in sources else [*given, *shipped]
         model = next((file for file in files if _trained_with(file) == fingerprint), None)
-        setups.append(Setup(bank_file, model, (_modified(bank_file), _modified(model))))
+        setups.append(Setup(bank_file, own, model, (_modified(own), _modified(model))))
     if len({bool(s.model and s.model.form == "published") for s in setups}) > 1:
         raise InputError(
             "a model of the published form ranks on a scale of its own; "

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import Fits
 from hybridsearch.files import atomic
 from hybridsearch.physics.waveforms import APPROXIMANT, chirp_mass
+
+_PLACEMENT = ("tail_mass", "min_match", "seed")  # settings that an imported bank does not have
 
 
 def describe_bank(bank: Bank) -> str:
@@ -18,8 +21,20 @@ def describe_bank(bank: Bank) -> str:
         "waveform": APPROXIMANT,
         "chirp mass": f"{masses.min():.1f} to {masses.max():.1f}",
         "longest": f"{bank.duration.max():.1f} s",
-    } | asdict(bank.settings)
+        "prior": _prior(bank.settings),
+    }
+    for name, value in asdict(bank.settings).items():
+        if value is not None and not (bank.settings.imported and name in _PLACEMENT):
+            facts[name] = f"{value:g}" if isinstance(value, float) else value
     return "\n".join(f"{name:<16}{value}" for name, value in facts.items())
+
+
+def _prior(settings: BankSettings) -> str:
+    if settings.imported:
+        return "smooth in chirp mass, peaking at 30; favours equal masses and small spins"
+    if settings.total_mass:
+        return "detections uniform in the logarithms of the masses"
+    return "core uniform in volume and masses, tempered; any tail has 10%"
 
 
 def fitting_factor_table(samples: list[Fits], min_match: float) -> str:

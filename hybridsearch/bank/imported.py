@@ -1,0 +1,98 @@
+"""Other people's templates as a bank, which is made on first use and kept in the user's cache."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from hybridsearch import __version__
+from hybridsearch.bank.bank import FORMAT_VERSION, GROUP, Bank, bank_path
+from hybridsearch.bank.matches import Metric
+from hybridsearch.bank.pycbc import read_templates
+from hybridsearch.bank.settings import MAX_DURATION, MAX_MASS_FREQUENCY, BankSettings, chirp_time
+from hybridsearch.errors import InputError
+from hybridsearch.files import check_output, open_hdf
+from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.physics.waveforms import chirp_mass
+
+MIN_CHIRP_MASS = 3.2  # solar masses; lighter binaries leave too little in the coarse pass's time
+MAX_MASS_RATIO = 100.0  # IMRPhenomXAS is calibrated to 18, and to a test mass
+_F_LOWER, _F_LOWER_RANGE = 20.0, (10.0, 30.0)  # Hz
+
+
+def open_bank(source: str | Path) -> Bank:
+    """A shipped bank by name, or any bank file, ours or PyCBC's."""
+    return Bank.read(prepared(bank_path(source)))
+
+
+def prepared(path: Path) -> Path:
+    """The file from which `Bank.read` gives this bank."""
+    if not path.is_file() or h5py.is_hdf5(path):
+        with open_hdf(path) as file:
+            if GROUP in file:
+                return path
+    binaries, f_lower = read_templates(path)
+    settings = _settings(path, binaries, f_lower)
+    recipe = f"{__version__} {FORMAT_VERSION} {settings}".encode()
+    key = hashlib.sha256(recipe + binaries.astype("<f8").tobytes()).hexdigest()[:32]
+    kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
+    kept /= f"hybridsearch/banks/{key}.hdf"
+    if not kept.exists():
+        _prepare(path, settings, binaries, kept)
+    return kept
+
+
+def _prepare(path: Path, settings: BankSettings, binaries: np.ndarray, kept: Path) -> None:
+    from hybridsearch.bank.build import complete_bank
+    from hybridsearch.bank.prior import smooth_prior
+
+    try:
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        check_output(kept, force=True)
+    except (OSError, InputError):
+        raise InputError(
+            f"cannot write in {kept.parent}; set XDG_CACHE_HOME to a writable folder"
+        ) from None
+    print(f"Preparing {path.name} once, as {kept}", file=sys.stderr)
+    metric = Metric.from_curve(noise_curve(settings.psd), settings.f_lower)
+    complete_bank(settings, metric, binaries, smooth_prior(binaries)).write(kept)
+
+
+def _settings(path: Path, binaries: np.ndarray, f_lower: float | None) -> BankSettings:
+    """The limits that the templates reach, if they can be searched well."""
+    mass1, mass2, spins = binaries[:, 0], binaries[:, 1], binaries[:, 2:]
+    masses = chirp_mass(mass1, mass2)
+    f_lower = float(np.clip(f_lower or _F_LOWER, *_F_LOWER_RANGE))
+    if chirp_time(masses.min(), f_lower) > MAX_DURATION:
+        f_lower = max(f_lower, _F_LOWER)
+    lightest, heaviest = MIN_CHIRP_MASS, MAX_MASS_FREQUENCY / f_lower
+    faults = {
+        f"a chirp mass under {lightest:g}, and so, like neutron stars, last too long": (
+            masses < lightest
+        ),
+        f"a total mass over {heaviest:.0f}, and so merge too far below {f_lower:g} Hz": (
+            mass1 + mass2 > heaviest
+        ),
+        f"a mass ratio over {MAX_MASS_RATIO:g}, beyond the waveform model": (
+            mass1 > MAX_MASS_RATIO * mass2
+        ),
+    }
+    for fault, which in faults.items():
+        if which.any():
+            raise InputError(
+                f"{which.sum():,} of the {len(which):,} templates in {path} have {fault}; "
+                "give a bank without them"
+            )
+    return BankSettings(
+        min_mass=float(mass2.min()),
+        max_mass=float(mass1.max()),
+        tail_mass=float(mass1.max()),
+        max_mass_ratio=max(float(np.max(mass1 / mass2)), 1.01),
+        min_spin=float(spins.min()),
+        max_spin=float(spins.max()),
+        f_lower=f_lower,
+        imported=True,
+    )
