@@ -118,7 +118,8 @@ class _Part:
         match, _ = _matches(self.coarse, vectors, metric)
         self.neighbours = _neighbours(match, self.prior)
         reached = np.take_along_axis(match, self.neighbours, axis=1)
-        reached *= sharing_a_chirp(self.neighbours, self.lead)
+        if len(np.unique(self.neighbours)) == len(vectors):  # once all are in some list
+            reached *= sharing_a_chirp(self.neighbours, self.lead)
         self.listed[:] = 0
         np.maximum.at(self.listed, self.neighbours, reached)
         self.missed = ndtr(-_margin(self.listed, self.snr))
