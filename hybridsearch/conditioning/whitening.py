@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft, linalg, ndimage
 
 from hybridsearch.conditioning.blocks import overlapping
 from hybridsearch.conditioning.resample import F_UPPER, RATE
@@ -13,6 +13,7 @@ from hybridsearch.conditioning.spectrum import FREQUENCIES, PIECE
 
 REACH = PIECE * RATE // 2  # samples that the filter extends to each side
 _BLOCK = 32 * RATE
+_WALL = 19 * PIECE  # the frequencies below 19 Hz, where noise rises steeply as they fall
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Whitener:
         """Bands far quieter than the bucket were filtered out, signals too, and get no weight."""
         typical = np.median(psd[(FREQUENCIES > 80) & (FREQUENCIES < 300)])
         live = (f_lower - 1 <= FREQUENCIES) & (FREQUENCIES < F_UPPER) & (psd > 0.1 * typical)
+        live &= ~_below_high_pass(psd)
         impulse = fft.irfft(live * np.sqrt(typical / psd))
         taps = np.r_[impulse[-REACH:], impulse[: REACH + 1]] * np.hanning(2 * REACH + 1)
         return cls(taps, float(np.sqrt(typical)), live)
@@ -64,3 +66,13 @@ def _inpainting(whitener: Whitener, size: int) -> tuple[np.ndarray, np.ndarray]:
     covariance = fft.irfft(response**2, size)
     covariance[0] *= 1 + 1e-8  # the filter is blind outside its band
     return response, covariance
+
+
+def _below_high_pass(psd: np.ndarray) -> np.ndarray:
+    """Frequencies on the low wall that are quieter than higher ones, lines aside.
+
+    They hold only what leaks from above, which may be as quiet as the bucket. A heavy template
+    would put all its weight there.
+    """
+    wall = np.maximum.accumulate(ndimage.median_filter(psd, 2 * PIECE + 1)[:_WALL][::-1])[::-1]
+    return psd < np.pad(wall / 4, (0, len(psd) - _WALL))
