@@ -22,6 +22,7 @@ SHORT, LONG = SWEEP // COMPLEX_RATE, 4  # s of series behind an SNR, and behind 
 COARSE = SWEEP // COARSE_BANDWIDTH  # s in a block of the coarse pass
 UNIT_ASD = 1e-23  # per root Hz; keeps amplitudes within float32
 _CHIRP_END = 116.0  # Hz
+_WALL = 20.0  # Hz; below it the noise rises about as the tenth power
 _PAD = 16  # nodes
 _GROUP_WIDTH = 0.55  # s, in the time from 15% above the start frequency
 _GLITCH_F0, _GLITCH_GBW = np.meshgrid([11, 20, 40, 80, 160, 320], [0.3, 0.8, 2, 5])
@@ -82,8 +83,14 @@ class Filters:
         ]
 
     def tilt(self, frequencies: np.ndarray) -> np.ndarray:
-        """The amplitude of every common chirp: an inspiral's, from the start frequency."""
-        return (frequencies >= self.nodes[0]) * (np.maximum(frequencies, 1) / 100) ** (-7 / 6)
+        """The amplitude of every common chirp: an inspiral's, from the start frequency.
+
+        From a start below `_WALL` it rises against the noise there. Otherwise what the ends of a
+        short transform leak from the bucket would swamp the heaviest templates.
+        """
+        start, positive = self.nodes[0], np.maximum(frequencies, 1)
+        lift = 1 + max((_WALL / start) ** 12 - 1, 0) * (start / positive) ** 6
+        return (frequencies >= start) * (positive / 100) ** (-7 / 6) * lift
 
     def interpolator(self, frequencies: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """A function that takes float32 rows from the nodes to `frequencies`, linearly."""
