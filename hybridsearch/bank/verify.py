@@ -6,7 +6,7 @@ import numpy as np
 
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.matches import Metric
-from hybridsearch.bank.regions import Region, regions
+from hybridsearch.bank.regions import regions
 from hybridsearch.physics.waveforms import chirp_mass
 
 CHIRP_MASS_EDGES = (6, 8, 10, 15, 20, 30, 44)
@@ -23,9 +23,10 @@ class Fits:
 
 
 def verify_bank(bank: Bank, count: int, seed: int) -> tuple[list[Fits], list[Fits]]:
-    """Fits of `count` signals in each region, and of a fifth as many in each chirp-mass bin.
+    """Fits of `count` signals in each region, and of a fifth as many in each bin of mass.
 
-    Signals are uniform in component masses and aligned spins.
+    Signals are uniform in aligned spins and in component masses, or in their logarithms for a
+    bank that covers a range of total mass.
     """
     rng = np.random.default_rng([seed, 1])  # never the stream that placed the bank
     templates = bank.metric.vectors(bank.amplitude, bank.phase)
@@ -34,9 +35,10 @@ def verify_bank(bank: Bank, count: int, seed: int) -> tuple[list[Fits], list[Fit
         factors, _ = fitting_factors(bank.metric, binaries, templates, bank.settings.min_match)
         return Fits(name, chirp_mass(binaries[:, 0], binaries[:, 1]), factors)
 
-    parts = regions(bank.settings)
-    whole = [fit(region.name, region.draw(rng, count)) for region in parts]
-    return whole, [fit(*sample) for sample in _by_chirp_mass(parts[0], count // 5, rng)]
+    parts, slope = regions(bank.settings), -1 if bank.settings.total_mass else 0
+    whole = [fit(region.name, region.draw(rng, count, slope)) for region in parts]
+    pool = parts[0].draw(rng, 200 * (count // 5), slope)
+    return whole, [fit(name, inside[: count // 5]) for name, inside in _by_mass(pool, bank)]
 
 
 def fitting_factors(
@@ -58,13 +60,12 @@ def fitting_factors(
     return factors, winners
 
 
-def _by_chirp_mass(
-    region: Region, count: int, rng: np.random.Generator
-) -> list[tuple[str, np.ndarray]]:
-    pool = region.draw(rng, 200 * count)
-    bins = np.digitize(chirp_mass(pool[:, 0], pool[:, 1]), CHIRP_MASS_EDGES)
-    edges = (0, *CHIRP_MASS_EDGES, np.inf)
+def _by_mass(pool: np.ndarray, bank: Bank) -> list[tuple[str, np.ndarray]]:
+    name, mass, edges = "chirp", chirp_mass(pool[:, 0], pool[:, 1]), [0, *CHIRP_MASS_EDGES, np.inf]
+    if limits := bank.settings.total_mass:
+        name, mass, edges = "total", pool[:, 0] + pool[:, 1], np.geomspace(*limits, 5).tolist()
+    bins = np.digitize(mass, edges[1:-1])
     return [
-        (f"chirp mass {edges[i]:g} to {edges[i + 1]:g}", pool[bins == i][:count])
+        (f"{name} mass {edges[i]:.0f} to {edges[i + 1]:.0f}", pool[bins == i])
         for i in np.unique(bins)
     ]
