@@ -27,6 +27,8 @@ _FADE = 0.1  # s
 _SAME_CHIRP = 0.8  # s by which templates' lead times may differ if they are to share a chirp
 # The work grows as the cube of the templates taken together, so larger banks go in parts.
 _WHOLE, _PART = 8000, 1500
+# Beyond both of these, coarse templates gain little, and are added only to reach every template.
+_PLENTY, _PER_COARSE = 400, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,11 @@ def build_hierarchy(
     snr, weight = _needed_snr(vectors, prior, rows), prior**_TEMPERING / np.sum(prior**_TEMPERING)
     parts = [_Part(*(a[r] for a in (vectors, window, lead, prior, weight, snr))) for r in rows]
     least = weight @ ndtr(-_margin(np.abs(np.vecdot(_unit(vectors * window), vectors)), snr))
-    allowed = max(_MISSED, least + _AVOIDABLE)
+    allowed, most = max(_MISSED, least + _AVOIDABLE), max(_PLENTY, len(lead) // _PER_COARSE)
     with tqdm(desc="Choosing", unit=" coarse templates", leave=False, delay=2) as progress:
         while True:
             enough = sum(part.weight @ part.missed for part in parts) <= allowed
+            enough |= sum(len(part.coarse) for part in parts) >= most
             wanting = [p for p in parts if not (p.is_full or (enough and p.listed.all()))]
             if not wanting:
                 break
