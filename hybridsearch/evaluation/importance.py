@@ -64,8 +64,10 @@ def systematic_picks(
     return rng.permutation(order[np.searchsorted(np.cumsum(chance[order])[:-1], steps)])
 
 
-def network_snr(injections: Injections, curves: Mapping[str, NoiseCurve]) -> np.ndarray:
-    return np.linalg.norm(list(optimal_snr(injections, curves).values()), axis=0)
+def network_snr(
+    injections: Injections, curves: Mapping[str, NoiseCurve], f_lower: float = 20.0
+) -> np.ndarray:
+    return np.linalg.norm(list(optimal_snr(injections, curves, f_lower).values()), axis=0)
 
 
 def month_volume(population: Population, mchirp: np.ndarray) -> np.ndarray:

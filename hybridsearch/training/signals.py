@@ -46,7 +46,7 @@ def draw_signals(
         {**template.static_args, "distance": 1.0, "f_lower": min(bank.settings.f_lower, 20.0)},
     )
     # Orientations are detected in proportion to the volume in which they can be seen.
-    reach = network_snr(pool, curves).reshape(count, _ORIENTATIONS)
+    reach = network_snr(pool, curves, bank.settings.f_lower).reshape(count, _ORIENTATIONS)
     picks = np.argmax(3 * np.log(reach) + rng.gumbel(size=reach.shape), axis=1)
     snr = np.where(
         rng.random(count) < _LOUD_SHARE,
