@@ -14,11 +14,12 @@ import signals
 
 from hybridsearch.evaluation.background import Background
 from hybridsearch.evaluation.campaign import campaign_dataset, found_stat, redraw
+from hybridsearch.evaluation.importance import network_snr
 from hybridsearch.physics.waveforms import chirp_mass
 from hybridsearch.pipeline.search import search
 from hybridsearch.significance.far import MONTH
 from hybridsearch.simulation.glitches import Glitches
-from hybridsearch.simulation.injections import Injections, optimal_snr
+from hybridsearch.simulation.injections import Injections
 from hybridsearch.simulation.noise import F_LOWER
 
 EDGES = (100, 200, 400, 800, 1500)  # total mass
@@ -36,8 +37,7 @@ def snr_12(population, curves, tc, rng):
         population.draw(len(tc), rng) | masses | {"tc": tc},
         population.static_args | {"f_lower": 10.0, "f_ref": 10.0},
     )
-    snr = np.linalg.norm(list(optimal_snr(drawn, curves, F_LOWER).values()), axis=0)
-    return drawn.replace(distance=drawn["distance"] * snr / 12)
+    return drawn.replace(distance=drawn["distance"] * network_snr(drawn, curves, F_LOWER) / 12)
 
 
 def share(found):

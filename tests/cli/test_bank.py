@@ -42,6 +42,16 @@ def test_templates_keep_to_the_options(small):
     assert bank.prior.sum() == pytest.approx(1)
 
 
+def test_a_range_of_total_mass_is_covered_and_not_left(capsys):
+    main(["build", "range.hdf", "--total-mass", "200", "400", "--max-mass-ratio", "3"])
+    mass1, mass2 = Bank.read("range.hdf").binaries[:, :2].T
+    assert np.all((mass1 + mass2 >= 200) & (mass1 + mass2 <= 400) & (mass1 <= 3 * mass2))
+    capsys.readouterr()
+    found = shares(capsys, "range.hdf")
+    assert list(found)[:2] == ["whole range", "total mass 200 to 238"]
+    assert found["whole range"][0] >= 97
+
+
 def test_the_seed_fixes_the_file():
     for name, seed in [("a", 1), ("b", 1), ("c", 2)]:
         main(["build", name, *TINY.split(), "--seed", str(seed)])
@@ -106,7 +116,11 @@ def test_verify_shows_what_a_bank_does_not_cover(small, capsys):
         ("build out --min-mass 1", "would last"),
         ("build out --min-mass nan", "not between"),
         ("build out --min-mass ten", "invalid float"),
-        ("build out --max-mass 500", "merge too near"),
+        ("build out --max-mass 800", "merge too far below"),
+        ("build out --total-mass 100 2000", "merge too far below"),
+        ("build out --total-mass 10 100", "would last"),
+        ("build out --total-mass 300 100", "lower first"),
+        ("build out --total-mass 100 300 --max-mass 90", "omit those"),
         ("build out --min-spin 0.5 --max-spin 0.1", "swap them"),
         ("build out --max-spin 1.5", "not between"),
         ("build out --min-match 1", "not between"),
@@ -118,8 +132,8 @@ def test_verify_shows_what_a_bank_does_not_cover(small, capsys):
         ("build narrow.txt --psd narrow.txt --force", "also an input"),
         ("build strain.hdf --force", "never overwritten"),
         ("info missing.hdf", "no such file"),
-        ("info narrow.txt", "not a readable HDF5"),
-        ("info strain.hdf", "not a hybridsearch bank"),
+        ("info narrow.txt", "not a whole bank"),
+        ("info strain.hdf", "is not a bank"),
         ("info cut.hdf", "truncated"),
         ("info incomplete.hdf", "damaged"),
         ("info newer.hdf", "upgrade"),

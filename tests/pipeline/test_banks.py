@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hybridsearch.bank.bank import Bank, bank_path
+from hybridsearch.errors import InputError
+from hybridsearch.pipeline.search import search
+from hybridsearch.pipeline.setup import choose_setups
+from hybridsearch.ranking.model import Model
+
+START = 1_240_000_000
+BOTH = ["bbh", "imbh"]
+
+
+def test_each_merger_is_reported_once_from_the_bank_that_ranks_it_highest(simulate):
+    strain = simulate(
+        160, (40, 10, 9, 16), (70, 70, 55, 16), (100, 130, 40, 16), (130, 450, 300, 16)
+    )
+    both, *alone = (search(strain, bank=b, slides=0, workers=1).events for b in (BOTH, *BOTH))
+    loud = both["stat"] > 7.5
+    times = START + np.array([40, 70, 100, 130])
+    assert both["time"][loud] == pytest.approx(times, abs=0.15)
+    each = np.array(
+        [[e["stat"][np.abs(e["time"] - t) < 0.2].max(initial=0) for t in times] for e in alone]
+    )
+    assert np.all(each[:, 1:3] > 10)  # both banks find these
+    assert both["stat"][loud] == pytest.approx(each.max(axis=0))
+    assert both["bank_id"][loud].tolist() == each.argmax(axis=0).tolist()
+    assert both["bank_id"][loud][[0, -1]].tolist() == [0, 1]
+    banks = [Bank.read(name) for name in BOTH]
+    for bank, row, mass1 in zip(both["bank_id"], both["template_id"], both["mass1"], strict=True):
+        assert banks[bank].binaries[row, 0] == mass1
+
+
+@pytest.fixture(scope="module")
+def quiet_noise(simulate):
+    """Twice as quiet as O3's, so that many events clear the floor."""
+    return [replace(series, samples=series.samples / 2) for series in simulate(4000, seed=7)]
+
+
+def test_unshifted_noise_follows_the_common_slides(quiet_noise):
+    both, *alone = (
+        search(quiet_noise, bank=bank, model=None, slides=20, workers=1) for bank in (BOTH, *BOTH)
+    )
+    assert min(np.bincount(both.events["bank_id"], minlength=2)) > 15
+    for expected in (10, 30, both.background.far[0] * both.livetime):
+        count = np.sum(both.events["far"] * both.livetime <= expected)
+        assert abs(count - expected) < 3 * np.sqrt(expected)
+    rates = [result.background.far[0] for result in alone]
+    assert 1.2 * max(rates) < both.background.far[0] <= sum(rates)
+
+
+def test_a_bank_that_adds_nothing_costs_no_trials(quiet_noise, tmp_path):
+    bank = Bank.read("imbh")
+    replace(bank, binaries=bank.binaries * 0.9999).write(tmp_path / "twin.hdf")
+    twice, once = (
+        search(quiet_noise, end=START + 1000, bank=banks, model=None, slides=20, workers=1)
+        for banks in (["imbh", tmp_path / "twin.hdf"], "imbh")
+    )
+    assert len(once.events["far"])
+    np.testing.assert_array_equal(twice.events["far"], once.events["far"])
+
+
+@pytest.mark.parametrize(
+    ("models", "expected"),
+    [
+        ("auto", ["bbh.json", "imbh.json"]),
+        (["imbh", "bbh"], ["bbh.json", "imbh.json"]),
+        ("own.json", ["bbh.json", "own.json"]),
+        ("none", [None, None]),
+        (None, [None, None]),
+    ],
+)
+@pytest.mark.usefixtures("_own_models")
+def test_models_go_to_the_banks_that_they_were_trained_with(models, expected):
+    assert [s.model_file and s.model_file.name for s in choose_setups(BOTH, models)] == expected
+
+
+@pytest.fixture
+def _own_models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Model.read("imbh").write(tmp_path / "own.json")
+    replace(Model.read("imbh"), form="published").write(tmp_path / "published.json")
+
+
+@pytest.mark.parametrize(
+    ("banks", "models", "message"),
+    [
+        ([], "auto", "give 1 to 4"),
+        (["bbh"] * 5, "auto", "give 1 to 4"),
+        (["imbh", bank_path("imbh")], "auto", "give each bank once"),
+        (["bbh", "missing.hdf"], "auto", "no such file"),
+        (BOTH, "missing.json", "no such file"),
+        (BOTH, ["none", "imbh"], "one or the other"),
+        ("bbh", "imbh", "trained with another bank"),
+        (BOTH, ["imbh", "own.json"], "for the same bank"),
+        (BOTH, "published.json", "scale of its own"),
+    ],
+)
+@pytest.mark.usefixtures("_own_models")
+def test_choices_that_cannot_go_together(banks, models, message):
+    with pytest.raises(InputError, match=message):
+        choose_setups(banks, models)
