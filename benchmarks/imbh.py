@@ -8,6 +8,7 @@ The noise is the same in both, and so are the signals. Each has its own threshol
 import argparse
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import signals
@@ -54,7 +55,8 @@ def measure(glitches, args):
     level, (low, high) = background.threshold(1 / MONTH), background.threshold_range(1 / MONTH)
 
     dataset = campaign_dataset(3, args.injected, args.seed, signals.PSDS, glitches=glitches)
-    dataset = redraw(dataset, snr_12, args.workers)
+    # Some mergers pass for glitches, and a crowd of them would make the model wary of the rest.
+    dataset = redraw(replace(dataset, injections=dataset.injections[::5]), snr_12, args.workers)
     stat = found_stat(search(dataset.foreground, slides=0, **options), dataset.injections)
     print(
         f"  threshold {level:.2f} ({low:.2f} to {high:.2f}); found {share(stat > level)}, "
@@ -71,9 +73,9 @@ def main():
     parser.add_argument("--bank", action="append", help="(default: imbh)")
     parser.add_argument("--model", default="auto")
     parser.add_argument("--seed", type=int, default=610)
-    parser.add_argument("--duration", type=int, default=153_600, help="seconds to slide")
-    parser.add_argument("--injected", type=int, default=40_960, help="seconds to inject into")
-    parser.add_argument("--months", type=float, default=20)
+    parser.add_argument("--duration", type=int, default=61_440, help="seconds to slide")
+    parser.add_argument("--injected", type=int, default=51_200, help="seconds to inject into")
+    parser.add_argument("--months", type=float, default=8)
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     for name, glitches in (("Gaussian noise", None), ("With glitches", Glitches())):

@@ -58,14 +58,17 @@ def build_hierarchy(
     least = weight @ ndtr(-_margin(np.abs(np.vecdot(_unit(vectors * window), vectors)), snr))
     allowed, most = max(_MISSED, least + _AVOIDABLE), max(_PLENTY, len(lead) // _PER_COARSE)
     with tqdm(desc="Choosing", unit=" coarse templates", leave=False, delay=2) as progress:
-        while True:
+        for _ in range(0, most, _STEP):
             enough = sum(part.weight @ part.missed for part in parts) <= allowed
-            enough |= sum(len(part.coarse) for part in parts) >= most
             wanting = [p for p in parts if not (p.is_full or (enough and p.listed.all()))]
             if not wanting:
                 break
-            max(wanting, key=lambda part: (not part.listed.all(), part.gain)).grow(metric, rng)
+            max(wanting, key=lambda part: part.gain).grow(metric, rng)
             progress.update(_STEP)
+        for part in parts:
+            while not part.listed.all():
+                part.reach_stragglers(metric)
+                progress.update()
 
     coarse = np.vstack([part.coarse for part in parts])
     neighbours = np.vstack([r[part.neighbours] for r, part in zip(rows, parts, strict=True)])
@@ -127,6 +130,20 @@ class _Part:
         np.maximum.at(self.listed, self.neighbours, reached)
         self.missed = ndtr(-_margin(self.listed, self.snr))
         self.gain = max(weight @ (before - self.missed), min(self.gain, weight.sum()) / 8)
+
+    def reach_stragglers(self, metric: Metric) -> None:
+        """Add a cell for the first template that none has, as where templates crowd together."""
+        seed = self.listed.argmin(keepdims=True)
+        coarse = _unit(self.vectors[seed] * self.window[seed])
+        match = _matches(coarse, self.vectors, metric)[0][0]
+        odds = match + (self.listed == 0) * (match > 0.95 * match[seed])
+        odds[seed] = np.inf
+        neighbours = np.argsort(-odds)[None, :NEIGHBOURS]
+        np.maximum.at(
+            self.listed, neighbours, match[neighbours] * sharing_a_chirp(neighbours, self.lead)
+        )
+        self.coarse = np.vstack([self.coarse, coarse])
+        self.neighbours = np.vstack([self.neighbours, neighbours])
 
 
 def _windows(phase: np.ndarray, metric: Metric) -> np.ndarray:

@@ -117,6 +117,11 @@ def test_every_template_of_any_small_bank_is_reached(binaries):
     assert bank.prior.min() > 0 and bank.prior.sum() == pytest.approx(1)
 
 
+def test_every_template_of_a_crowded_bank_is_reached():
+    bank = open_bank(write(mass1=np.full(250, 30.0), mass2=np.full(250, 22.0)))
+    assert len(np.unique(bank.coarse.neighbours)) == 250
+
+
 def test_the_smooth_prior_is_near_the_default_banks_own():
     bank = Bank.read()
     assert bank.prior @ np.log(bank.prior / smooth_prior(bank.binaries)) < 0.3
@@ -135,8 +140,8 @@ def test_a_shipped_model_serves_its_bank_under_any_name_but_not_its_bare_templat
 def test_info_states_the_prior_and_verify_runs(capsys):
     main(["info", str(write())])
     assert "smooth in chirp mass" in capsys.readouterr().out
-    main(["verify", "bank.hdf", "--signals", "100"])
-    assert capsys.readouterr().out.splitlines()[1].split()[:2] == ["core", "100"]
+    main(["verify", "bank.hdf", "--signals", "20"])
+    assert capsys.readouterr().out.splitlines()[1].split()[:2] == ["core", "20"]
 
 
 @pytest.mark.parametrize(

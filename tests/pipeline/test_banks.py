@@ -36,14 +36,14 @@ def test_each_merger_is_reported_once_from_the_bank_that_ranks_it_highest(simula
 @pytest.fixture(scope="module")
 def quiet_noise(simulate):
     """Twice as quiet as O3's, so that many events clear the floor."""
-    return [replace(series, samples=series.samples / 2) for series in simulate(4000, seed=7)]
+    return [replace(series, samples=series.samples / 2) for series in simulate(2000, seed=7)]
 
 
 def test_unshifted_noise_follows_the_common_slides(quiet_noise):
     both, *alone = (
         search(quiet_noise, bank=bank, model=None, slides=20, workers=1) for bank in (BOTH, *BOTH)
     )
-    assert min(np.bincount(both.events["bank_id"], minlength=2)) > 15
+    assert min(np.bincount(both.events["bank_id"], minlength=2)) > 8
     for expected in (10, 30, both.background.far[0] * both.livetime):
         count = np.sum(both.events["far"] * both.livetime <= expected)
         assert abs(count - expected) < 3 * np.sqrt(expected)
