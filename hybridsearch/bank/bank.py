@@ -80,11 +80,11 @@ class Bank:
                 group = file[GROUP]
                 if group.attrs["format_version"] > FORMAT_VERSION:
                     raise InputError(f"{path} has a newer format; upgrade hybridsearch")
-                settings = json.loads(group.attrs["settings"]).items()
+                settings = json.loads(group.attrs["settings"])
+                if settings.get("total_mass"):
+                    settings["total_mass"] = tuple(settings["total_mass"])
                 return cls(
-                    BankSettings(
-                        **{k: tuple(v) if isinstance(v, list) else v for k, v in settings}
-                    ),
+                    BankSettings(**settings),
                     Metric(group["frequencies"][:], group["weights"][:]),
                     np.column_stack([file[name] for name in PARAMETERS]),
                     **{name: group[name][:] for name in _ARRAYS},

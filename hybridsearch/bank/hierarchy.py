@@ -133,7 +133,7 @@ class _Part:
 
     def reach_stragglers(self, metric: Metric) -> None:
         """Add a cell for the first template that none has, as where templates crowd together."""
-        seed = self.listed.argmin(keepdims=True)
+        seed = self.listed.argmin(axis=0, keepdims=True)
         coarse = _unit(self.vectors[seed] * self.window[seed])
         match = _matches(coarse, self.vectors, metric)[0][0]
         odds = match + (self.listed == 0) * (match > 0.95 * match[seed])
