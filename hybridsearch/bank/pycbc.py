@@ -1,9 +1,6 @@
 """Reading the templates of a PyCBC bank, in HDF5 or LIGO_LW."""
 
-import zlib
-from gzip import BadGzipFile
 from pathlib import Path
-from xml.sax import SAXException
 
 import h5py
 import numpy as np
@@ -73,7 +70,7 @@ def _from_ligolw(path: Path) -> dict[str, np.ndarray]:
             for ours, theirs in names.items()
             if ours in _COLUMNS
         }
-    except (SAXException, ligolw.ElementError, ValueError, EOFError, zlib.error, BadGzipFile):
+    except Exception:  # the parser and the decompressors raise every kind
         raise InputError(
             f"{path} is not a whole bank; give HDF5, or LIGO_LW with one sngl_inspiral table"
         ) from None

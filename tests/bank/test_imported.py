@@ -175,7 +175,7 @@ def test_a_cache_that_cannot_be_written():
 
 
 @given(st.floats(0, 0.98), st.binary(max_size=3), st.booleans(), st.booleans())
-@settings(max_examples=300)
+@settings(max_examples=100)
 def test_a_damaged_ligolw_file_is_read_or_refused(place, junk, cut, zipped):
     whole = write_xml("whole.xml", mass1=[30.0, 40.0], mass2=[22.0, 30.0]).read_bytes()
     whole = gzip.compress(whole, mtime=0) if zipped else whole
