@@ -18,7 +18,7 @@ from hybridsearch.files import check_output, open_hdf
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.waveforms import chirp_mass
 
-MIN_CHIRP_MASS = 3.2  # solar masses; lighter binaries leave too little in the coarse pass's time
+MIN_CHIRP_MASS = 4.0  # solar masses; the coarse pass misses over a tenth of lighter ones at SNR 12
 MAX_MASS_RATIO = 100.0  # IMRPhenomXAS is calibrated to 18, and to a test mass
 _F_LOWER, _F_LOWER_RANGE = 20.0, (10.0, 30.0)  # Hz
 

@@ -55,7 +55,8 @@ def test_templates_are_those_that_pycbc_reads(data, suffix):
     swapped = theirs[:, 0] < theirs[:, 1]
     theirs[swapped] = theirs[swapped][:, [1, 0, 3, 2]]
     np.testing.assert_allclose(read_templates(path)[0], theirs, rtol=1e-6)
-    with pytest.raises(InputError, match=r"697 of the 1,038 .* neutron stars"):
+    light = np.sum(table.mchirp < 4)
+    with pytest.raises(InputError, match=f"{light} of the 1,038 .* neutron stars"):
         open_bank(path)
 
 
@@ -74,7 +75,7 @@ def test_both_formats_and_any_name_share_one_prepared_bank(capsys):
 
 
 @pytest.mark.parametrize(
-    ("mass", "given", "used"), [(30, 0, 20), (30, 5, 10), (30, 45, 30), (4, 15, 20)]
+    ("mass", "given", "used"), [(30, 0, 20), (30, 5, 10), (30, 45, 30), (5, 15, 20)]
 )
 def test_the_start_frequency(mass, given, used):
     assert open_bank(write(mass1=[mass], mass2=[mass], f_lower=[given])).settings.f_lower == used
@@ -90,7 +91,7 @@ def test_one_template_finds_its_merger_in_two_workers(simulate, capfd):
 
 
 def test_a_sparse_bank_finds_each_template_at_its_snr(simulate):
-    masses = np.geomspace(3.7, 60, 12)
+    masses = np.geomspace(4.7, 60, 12)
     chosen = [0, 1, 3, 6, 11]
     strain = simulate(240, *[(50 + 40 * n, *masses[[i, i]], 20) for n, i in enumerate(chosen)])
     events = search(strain, bank=write(mass1=masses, mass2=masses), slides=0, workers=1).events
@@ -108,7 +109,7 @@ def test_a_bank_made_in_parts_finds_mergers(data, simulate, monkeypatch):
 
 
 @settings(max_examples=10)
-@given(st.lists(st.tuples(*[st.floats(4, 300)] * 2, *[st.floats(-1, 1)] * 2), min_size=1))
+@given(st.lists(st.tuples(*[st.floats(4.7, 300)] * 2, *[st.floats(-1, 1)] * 2), min_size=1))
 def test_every_template_of_any_small_bank_is_reached(binaries):
     bank = open_bank(write(**dict(zip(PARAMETERS, np.transpose(binaries), strict=True))))
     neighbours, lead = bank.coarse.neighbours, hierarchy.lead_times(bank.delay, bank.metric)
