@@ -1,6 +1,7 @@
 """Reading the templates of a PyCBC bank, in HDF5 or LIGO_LW."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import h5py
 import numpy as np
@@ -62,8 +63,18 @@ def _from_hdf(path: Path) -> dict[str, np.ndarray]:
 def _from_ligolw(path: Path) -> dict[str, np.ndarray]:
     from igwn_ligolw import ligolw, utils
 
+    class AnyTable(ligolw.Table):
+        """Not held to today's columns, as tables are once anything has imported `lsctables`."""
+
+        TableByName: ClassVar[dict] = {}
+
+    class Handler(ligolw.LIGOLWContentHandler):
+        def startTable(self, parent: object, attrs: object) -> AnyTable:
+            return AnyTable(attrs)
+
     try:
-        table = ligolw.Table.get_table(utils.load_filename(str(path)), "sngl_inspiral")
+        document = utils.load_filename(str(path), contenthandler=Handler)
+        table = ligolw.Table.get_table(document, "sngl_inspiral")
         names = {"f_lower" if name == "alpha6" else name: name for name in table.columnnames}
         return {
             ours: np.array([value or 0 for value in table.getColumnByName(theirs)], float)
