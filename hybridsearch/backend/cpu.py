@@ -9,7 +9,7 @@ import pyfftw
 
 from hybridsearch.backend.base import SWEEP, Backend, FilterSets
 from hybridsearch.backend.lanes import LANES
-from hybridsearch.backend.sweep import find_peaks, find_samples
+from hybridsearch.backend.sweep import ORDER, find_peaks, find_samples
 
 _BATCH = 16384  # samples transformed at once: 128 kB in and 128 kB out
 
@@ -49,7 +49,7 @@ class CpuBackend(Backend):
         size = len(filters(0))
         table = _aligned(sets, -(-size // LANES), SWEEP, 2, LANES)
         for index in range(sets):
-            _transpose(np.ascontiguousarray(filters(index))[None], table[index : index + 1])
+            _transpose(filters(index).take(ORDER, axis=1)[None], table[index : index + 1])
         return FilterSets(table, size)
 
     def samples(

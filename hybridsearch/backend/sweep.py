@@ -12,6 +12,7 @@ from hybridsearch.backend.lanes import LANES, Lanes, inline, kernel, load, splat
 
 Pair = tuple[Lanes, Lanes]
 TWIDDLES = np.exp(2j * np.pi * np.arange(SWEEP) / SWEEP).astype(np.complex64)
+ORDER = np.arange(SWEEP).reshape(8, 8, 8).T.ravel()  # of frequencies, in which filters are read
 
 
 @kernel
@@ -29,7 +30,7 @@ def find_peaks(
     batches = table.shape[1]
     for batch in range(batches):  # outermost, so that its filters stay in cache
         for i in range(len(spectra)):
-            _transform(spectra[i], table[sets[i], batch], z)
+            _transform(spectra[i], table[sets[i], batch], z, start, peaks.shape[1] * cell + 1)
             factor = _get(halfway[sets[i], batch], 0)
             for c in range(peaks.shape[1]):
                 power, place = _peak(z, start + c * cell, cell, factor)
@@ -55,7 +56,7 @@ def find_samples(
                 lane, row = kept[i, k] - batch * LANES, samples[i, k]
                 if 0 <= lane < LANES:
                     if not ready:
-                        _transform(spectra[i], table[sets[i], batch], z)
+                        _transform(spectra[i], table[sets[i], batch], z, start, len(row))
                         ready = True
                     for t in range(len(row)):
                         row[t] = complex(z[start + t, 0, lane], z[start + t, 1, lane])
@@ -79,33 +80,48 @@ def _peak(z: np.ndarray, first: int, count: int, halfway: Pair) -> Pair:
 
 
 @kernel
-def _transform(spectrum: np.ndarray, filters: np.ndarray, z: np.ndarray) -> None:
-    """The inverse FFT of the product, as three rounds of radix 8 by decimation in time."""
+def _transform(
+    spectrum: np.ndarray, filters: np.ndarray, z: np.ndarray, start: int, count: int
+) -> None:
+    """The product's inverse FFT, or at least `count` samples of it: three rounds of radix 8."""
     for a in range(8):
         for b in range(8):
-            _radix8(filters, a + 8 * b, 64, spectrum, a + 8 * b, 64, z, 64 * a + 8 * b, 1)
+            at = 64 * a + 8 * b
+            first = _times(filters, at, spectrum[a + 8 * b])
+            _radix8(first, filters, at, 1, spectrum, a + 8 * b, 64, z)
         for k in range(8):
-            _radix8(z, 64 * a + k, 8, TWIDDLES, 0, 8 * k, z, 64 * a + k, 8)
-    for k in range(64):
-        _radix8(z, k, 64, TWIDDLES, 0, k, z, k, 64)
+            _radix8(_get(z, 64 * a + k), z, 64 * a + k, 8, TWIDDLES, 0, 8 * k, z)
+    if count > 64:
+        for k in range(64):
+            _radix8(_get(z, k), z, k, 64, TWIDDLES, 0, k, z)
+        return
+    for t in range(start, start + count):
+        real, imag = _get(z, t % 64)
+        for a in range(1, 8):
+            term = _times(z, 64 * a + t % 64, TWIDDLES[a * t % SWEEP])
+            real, imag = real + term[0], imag + term[1]
+        store(z, 2 * t, real)
+        store(z, 2 * t + 1, imag)
 
 
 @inline
 def _radix8(
-    x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int, y: np.ndarray, k: int, dk: int
+    first: Pair, x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int, y: np.ndarray
 ) -> None:
-    """y[k::dk] = the inverse transform of x[i::di] * w[j::dj], for eight of each."""
-    even = _radix4(x, i, 2 * di, w, j, 2 * dj)
-    odd = _radix4(x, i + di, 2 * di, w, j + dj, 2 * dj)
-    _put_two(y, k, 4 * dk, _plus_minus(even[0], odd[0]))
-    _put_two(y, k + dk, 4 * dk, _plus_minus(even[1], _eighth_turn(odd[1])))
-    _put_two(y, k + 2 * dk, 4 * dk, _plus_minus_i(even[2], odd[2]))
-    _put_two(y, k + 3 * dk, 4 * dk, _plus_minus_i(even[3], _eighth_turn(odd[3])))
+    """y[i::di] = the inverse transform of eight products x[i::di] * w[j::dj], given the first."""
+    even = _radix4(first, x, i, 2 * di, w, j, 2 * dj)
+    odd = _radix4(_times(x, i + di, w[j + dj]), x, i + di, 2 * di, w, j + dj, 2 * dj)
+    _put_two(y, i, 4 * di, _plus_minus(even[0], odd[0]))
+    _put_two(y, i + di, 4 * di, _plus_minus(even[1], _eighth_turn(odd[1])))
+    _put_two(y, i + 2 * di, 4 * di, _plus_minus_i(even[2], odd[2]))
+    _put_two(y, i + 3 * di, 4 * di, _plus_minus_i(even[3], _eighth_turn(odd[3])))
 
 
 @inline
-def _radix4(x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int) -> tuple[Pair, ...]:
-    a, b = _plus_minus(_times(x, i, w[j]), _times(x, i + 2 * di, w[j + 2 * dj]))
+def _radix4(
+    first: Pair, x: np.ndarray, i: int, di: int, w: np.ndarray, j: int, dj: int
+) -> tuple[Pair, ...]:
+    a, b = _plus_minus(first, _times(x, i + 2 * di, w[j + 2 * dj]))
     c, d = _plus_minus(_times(x, i + di, w[j + dj]), _times(x, i + 3 * di, w[j + 3 * dj]))
     (y0, y2), (y1, y3) = _plus_minus(a, c), _plus_minus_i(b, d)
     return y0, y1, y2, y3

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from hybridsearch.conditioning.blocks import overlapping
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.conditioning.spectrum import PIECE, band_edges
 
@@ -37,11 +37,13 @@ def correct_drift(
     `usable` marks the samples that show the noise level, and `live` the PSD's frequencies that do.
     """
     window = np.sin(np.pi * np.arange(RATE) / RATE).astype(np.float32)
-    spectra = fft.rfft(_frames(white) * window, overwrite_x=True)
+    frames = sliding_window_view(_padded(white), RATE)[::HOP]
+    spectra = fft.rfft(frames * window, overwrite_x=True)
     edges = band_edges(f_lower)
     bands = (edges[:-1, None] < _FREQUENCIES) & (edges[1:, None] - 1 > _FREQUENCIES) & live[::PIECE]
     widths = np.maximum(bands.sum(axis=1), 1)
-    power = np.abs(spectra) ** 2 @ bands.T.astype(np.float32) / (widths * HOP)
+    both_parts = np.repeat(bands.T, 2, axis=0).astype(np.float32)
+    power = np.square(spectra.view(np.float32)) @ both_parts / (widths * HOP)
     variance = _noise_level(power, _whole_frames(usable), widths)
     drift = Drift(edges, np.maximum(variance, 0.05) ** -0.5)
 
@@ -51,13 +53,12 @@ def correct_drift(
     return (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[: len(white)], drift
 
 
-def _frames(series: np.ndarray) -> np.ndarray:
-    return overlapping(np.pad(series, (0, HOP)), RATE, range(HOP, RATE))
+def _padded(series: np.ndarray) -> np.ndarray:
+    return np.pad(series, (HOP, HOP + -len(series) % HOP))
 
 
 def _whole_frames(usable: np.ndarray) -> np.ndarray:
-    padded = np.pad(usable, (HOP, HOP + -len(usable) % HOP))
-    halves = np.asarray(padded.reshape(-1, HOP).all(axis=1))
+    halves = np.asarray(_padded(usable).reshape(-1, HOP).all(axis=1))
     return halves[:-1] & halves[1:]
 
 
