@@ -44,7 +44,7 @@ def loss(volume, gated, opened):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=510)
-    parser.add_argument("--duration", type=int, default=102_400)
+    parser.add_argument("--duration", type=int, default=71_680)
     args = parser.parse_args()
     dataset = campaign_dataset(3, args.duration, args.seed, signals.PSDS)
     dataset = redraw(signals.every(dataset, 12), signals.marginal_by_chirp_mass)
