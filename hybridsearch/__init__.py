@@ -9,7 +9,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "api": "challenge evaluate fetch read_events search sensitivity simulate train",
+    "api": "challenge evaluate fetch read_events search search_shard sensitivity simulate train",
     "bank.bank": "Bank",
     "bank.build": "build_bank",
     "bank.settings": "BankSettings",
@@ -17,7 +17,11 @@ _EXPORTS = {
     "errors": "InputError",
     "evaluation.volume_time": "VolumeTime",
     "physics.populations": "PowerLawPeak",
+    "pipeline.shards": "merge",
+    "report.coinc": "write_coinc",
+    "report.evaluation": "Evaluation",
     "report.events": "summary",
+    "report.page": "write_report",
     "report.volume_time": "plot_volume_time volume_time_table",
     "significance.events": "SearchResult",
     "simulation.glitches": "Glitches",
@@ -25,6 +29,7 @@ _EXPORTS = {
     "simulation.strain_files": "write_strain",
     "strain.objects": "open_strain",
     "training.noise": "training_noise",
+    "workers.journal": "Journal",
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULES)

@@ -14,15 +14,16 @@ from hybridsearch.strain.segments import read_spans
 from hybridsearch.strain.series import Series
 
 if TYPE_CHECKING:
-    from hybridsearch.evaluation.campaign import Campaign
     from hybridsearch.evaluation.volume_time import VolumeTime
-    from hybridsearch.report.sensitivity import Comparison
+    from hybridsearch.pipeline.shards import Shard
+    from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.simulation.datasets import Dataset
     from hybridsearch.simulation.injections import Injections
     from hybridsearch.training.train import Training
 
 Source = str | os.PathLike
 _OPENING = inspect.signature(open_strain).parameters.keys() - {"strain"}
+_RUNNING = {"workers", "device", "client", "journal"}
 
 
 def search(*strain: Any, **options: Any) -> SearchResult:
@@ -43,6 +44,18 @@ def search(*strain: Any, **options: Any) -> SearchResult:
 
     series, options = _opened(strain, options)
     return pipeline.search(series, **options)
+
+
+def search_shard(*strain: Any, shard: tuple[int, int], **options: Any) -> "Shard":
+    """Search share I of N, as `hybrid-search --shard` does. The rest is as for `search`.
+
+    Save each with its `write`, and give all the files to `merge`.
+    """
+    from hybridsearch.pipeline.search import Job
+
+    series, options = _opened(strain, options)
+    running = {key: options.pop(key) for key in options.keys() & _RUNNING}
+    return Job.of(series, **options).shard(*shard, **running)
 
 
 def sensitivity(
@@ -128,16 +141,17 @@ def simulate(
 
 def challenge(
     dataset: int, duration: int | None = None, psds: Source | None = None, **options: Any
-) -> "Campaign":
+) -> "Evaluation":
     """Simulate, search and score one of the challenge's datasets, as `hybrid-challenge` does.
 
     The `options` are `seed`, `noise`, `glitches`, `months`, and those of the search.
     """
     from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
+    from hybridsearch.report.evaluation import Evaluation
 
     noise = {key: options.pop(key) for key in options.keys() & {"seed", "noise", "glitches"}}
     data = campaign_dataset(dataset, duration, psds=Path(psds) if psds else None, **noise)
-    return run_campaign(data, **options)
+    return Evaluation.of_campaign(run_campaign(data, **options))
 
 
 def evaluate(
@@ -146,19 +160,17 @@ def evaluate(
     foreground_files: Source | Sequence[Source],
     background_events: Source | Sequence[Source] = (),
     dataset: int | None = None,
+    name: str = "This search",
+    run_time: float | None = None,
     **options: Any,
-) -> "Comparison":
+) -> "Evaluation":
     """Score any search's events, as `hybrid-evaluate` does. `options`: `far_from`, `max_var`."""
-    from hybridsearch.evaluation.comparability import why_not_comparable
-    from hybridsearch.evaluation.score import score
     from hybridsearch.evaluation.submission import read_submission
-    from hybridsearch.report.sensitivity import Comparison
+    from hybridsearch.report.evaluation import Evaluation
 
     events, files, noise = map(_paths, (foreground_events, foreground_files, background_events))
     entry = read_submission(Path(injection_file), events, files, noise, **options)
-    doubt = why_not_comparable(dataset, entry.injections, files) if dataset else None
-    scored = score(entry.events, entry.injections, entry.background)
-    return Comparison(scored, dataset, not_comparable=doubt)
+    return Evaluation.of_submission(entry, files, dataset, name, run_time)
 
 
 def _paths(sources: Source | Sequence[Source]) -> list[Path]:

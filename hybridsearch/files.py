@@ -89,6 +89,13 @@ def check_plot(path: Path, force: bool) -> None:
     check_output(path, force)
 
 
+def check_page(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """As `check_output`, for a report."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} is not a name for a page; end it in .html")
+    check_output(path, force, inputs)
+
+
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""

@@ -1,4 +1,3 @@
-import pickle
 import subprocess
 import sys
 
@@ -8,7 +7,6 @@ import pytest
 
 import hybridsearch
 from hybridsearch.cli.csv import main as write_csv
-from hybridsearch.pipeline.plan import plan_units
 
 START = 1_240_000_000
 
@@ -93,14 +91,6 @@ def test_paths_and_lists_of_spans(data, tmp_path):
 def test_bad_strain_is_refused(strain, options, remedy):
     with pytest.raises(hybridsearch.InputError, match=remedy):
         hybridsearch.search(strain, **options)
-
-
-def test_only_a_units_share_of_an_array_travels_to_a_worker():
-    long = dict.fromkeys(("H1", "L1"), np.zeros(4000 * 1024))
-    unit = plan_units(hybridsearch.open_strain(long, sample_rate=1024, gps_start=0), 16)[1]
-    sent = pickle.loads(pickle.dumps(unit))
-    assert (sent.read, sent.search) == (unit.read, unit.search)
-    assert [(s.start, s.end) for s in sent.series] == [unit.read] * 2
 
 
 def test_the_file_and_the_csv_keep_every_digit(result, tmp_path):

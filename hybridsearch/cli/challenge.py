@@ -50,7 +50,7 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.evaluation.campaign import campaign_dataset, run_campaign
     from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
-    from hybridsearch.report.sensitivity import Comparison, found_line
+    from hybridsearch.report.sensitivity import found_line
     from hybridsearch.strain.hdf import split_source
 
     engine, inputs = chosen_engine(args)
@@ -64,19 +64,9 @@ def _run(args: argparse.Namespace) -> None:
     print(dataset.describe_noise(), end="\n\n", flush=True)
     with resumable(args, output) as running:
         campaign = run_campaign(dataset, args.months, **running, **engine)
-        comparison = Comparison(
-            campaign.sensitivity,
-            args.dataset,
-            "hybridsearch",
-            not_comparable=dataset.not_comparable,
-        )
-
-        def write(path: Path) -> None:
-            campaign.write(path)
-            Evaluation(comparison, campaign.dataset.injections).append_to(path)
-
-        write_outputs(paths, write, comparison.figures(campaign.dataset.injections))
-    print(comparison.table(), found_line(campaign), sep="\n\n")
+        scored = Evaluation.of_campaign(campaign)
+        write_outputs(paths, scored.write, scored.figures())
+    print(scored.table(), found_line(campaign), sep="\n\n")
     print("\nWrote", ", ".join(map(str, paths)))
 
 

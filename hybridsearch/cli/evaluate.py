@@ -59,13 +59,9 @@ def parser() -> Parser:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hybridsearch.evaluation.comparability import why_not_comparable
-    from hybridsearch.evaluation.score import score, write_score
     from hybridsearch.evaluation.submission import read_submission
     from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.report.outputs import SCORE_PLOTS, checked_outputs, write_outputs
-    from hybridsearch.report.sensitivity import Comparison
-    from hybridsearch.significance.far import MONTH
 
     logging.basicConfig(format="hybrid-evaluate: %(message)s")
     logging.getLogger("hybridsearch").setLevel(logging.INFO if args.verbose else logging.WARNING)
@@ -82,22 +78,11 @@ def _run(args: argparse.Namespace) -> None:
         args.far_from,
         args.max_var,
     )
-    sensitivity = score(entry.events, entry.injections, entry.background)
-    comparison = Comparison(
-        sensitivity,
-        args.dataset,
-        args.name,
-        seconds=None if args.run_time is None else args.run_time * MONTH / entry.duration,
-        not_comparable=args.dataset
-        and why_not_comparable(args.dataset, entry.injections, args.foreground_files),
+    scored = Evaluation.of_submission(
+        entry, args.foreground_files, args.dataset, args.name, args.run_time
     )
-
-    def write(path: Path) -> None:
-        write_score(path, entry.events, entry.injections["tc"], entry.duration, sensitivity)
-        Evaluation(comparison, entry.injections).append_to(path)
-
-    write_outputs(paths, write, comparison.figures(entry.injections) if args.dataset else ())
-    print(comparison.table())
+    write_outputs(paths, scored.write, scored.figures() if args.dataset else ())
+    print(scored.table())
     print("\nWrote", ", ".join(map(str, paths)))
 
 

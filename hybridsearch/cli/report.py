@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hybridsearch.cli.command import Parser, add_force, between, execute
-from hybridsearch.errors import InputError
 
 
 def parser() -> Parser:
@@ -29,17 +28,13 @@ def parser() -> Parser:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hybridsearch.files import atomic, check_output
+    from hybridsearch.files import check_page
 
-    if args.output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{args.output} is not a name for a page; end it in .html")
-    check_output(args.output, args.force, [args.input])
+    check_page(args.output, args.force, [args.input])
 
-    from hybridsearch.report.page import page_of
+    from hybridsearch.report.page import write_report
 
-    page = page_of(args.input, args.loudest)
-    with atomic(args.output) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    write_report(args.input, args.output, args.loudest)
     print(f"Wrote {args.output}")
 
 

@@ -8,10 +8,11 @@ from hybridsearch.cli.command import (
     Parser,
     add_engine,
     add_force,
-    add_workers,
+    add_workers_or_scheduler,
     between,
     chosen_engine,
     execute,
+    resumable,
 )
 from hybridsearch.cli.selection import add_selection, chosen_selection, selection_files
 
@@ -39,7 +40,7 @@ def parser() -> Parser:
         "with three detectors, as for hybrid-search)",
     )
     add_engine(top)
-    add_workers(top)
+    add_workers_or_scheduler(top)
     add_force(top)
     return top
 
@@ -55,17 +56,18 @@ def _run(args: argparse.Namespace) -> None:
     engine, inputs = chosen_engine(args)
     inputs += [*selection_files(args), *filter(None, [args.injection_file])]
     paths = checked_outputs(args.output, ["volume-time"], args.force, inputs)
-    measured = measure_volume_time(
-        open_sources(*args.inputs, channels=args.channels, masks=args.masks),
-        Injections.read(args.injection_file) if args.injection_file else PowerLawPeak(),
-        args.injections,
-        args.seed,
-        slides=args.slides,
-        workers=args.workers,
-        **chosen_selection(args),
-        **engine,
-    )
-    write_outputs(paths, measured.write, [plot_volume_time(measured)])
+    with resumable(args, args.output) as running:
+        measured = measure_volume_time(
+            open_sources(*args.inputs, channels=args.channels, masks=args.masks),
+            Injections.read(args.injection_file) if args.injection_file else PowerLawPeak(),
+            args.injections,
+            args.seed,
+            slides=args.slides,
+            **chosen_selection(args),
+            **engine,
+            **running,
+        )
+        write_outputs(paths, measured.write, [plot_volume_time(measured)])
     print(volume_time_table(measured))
     print("\nWrote", ", ".join(map(str, paths)))
 

@@ -47,22 +47,18 @@ class Campaign:
         thresholds = self.sensitivity.background.threshold(far)
         return self.sensitivity.total(weight * MONTH_OF_INJECTIONS / len(weight), thresholds)
 
-    def write(self, path: Path) -> None:
-        """Save the curve, the injections with their statistics, and the background."""
+    def store(self, file: h5py.File) -> None:
+        """Save the curve, and the injections with their statistics."""
         sensitivity, background = self.sensitivity, self.sensitivity.background
         curve = sensitivity.at(np.geomspace(1, background.louder[0] + 1, 200) / background.livetime)
-        self.dataset.injections.replace(stat=sensitivity.stat, volume=sensitivity.volume).write(
-            path
+        dataset = self.dataset
+        dataset.injections.replace(stat=sensitivity.stat, volume=sensitivity.volume).store(file)
+        file.attrs.update(dataset=dataset.number, seed=dataset.seed, psds=dataset.psds)
+        if dataset.glitches:
+            file.attrs["glitches"] = dataset.glitches.describe()
+        file.create_group("sensitivity").update(
+            far=curve.far, stat=curve.threshold, distance=curve.distance, error=curve.error
         )
-        with h5py.File(path, "a") as file:
-            file.attrs.update(
-                dataset=self.dataset.number, seed=self.dataset.seed, psds=self.dataset.psds
-            )
-            if self.dataset.glitches:
-                file.attrs["glitches"] = self.dataset.glitches.describe()
-            file.create_group("sensitivity").update(
-                far=curve.far, stat=curve.threshold, distance=curve.distance, error=curve.error
-            )
 
 
 def campaign_dataset(

@@ -1,7 +1,5 @@
 """The challenge's score, and the datasets that its evaluator writes."""
 
-from pathlib import Path
-
 import h5py
 import numpy as np
 
@@ -27,14 +25,13 @@ def score(events: Events, injections: Injections, background: Background) -> Sen
     return Sensitivity(stat, challenge_volumes(injections), background)
 
 
-def write_score(
-    path: Path, events: Events, tc: np.ndarray, duration: float, sensitivity: Sensitivity
+def store_score(
+    file: h5py.File, events: Events, tc: np.ndarray, duration: float, sensitivity: Sensitivity
 ) -> None:
     """Save the challenge's datasets, with the thresholds, errors and injections' statistics."""
-    with h5py.File(path, "w") as file:
-        file.update(_event_datasets(events, tc, duration) | _curve_datasets(sensitivity))
-        file["injection-stat"] = sensitivity.stat
-        file.attrs.update(duration=duration, background_livetime=sensitivity.background.livetime)
+    file.update(_event_datasets(events, tc, duration) | _curve_datasets(sensitivity))
+    file["injection-stat"] = sensitivity.stat
+    file.attrs.update(duration=duration, background_livetime=sensitivity.background.livetime)
 
 
 def _event_datasets(events: Events, tc: np.ndarray, duration: float) -> dict[str, np.ndarray]:

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,7 +17,7 @@ from hybridsearch.evaluation.campaign import slides_for
 from hybridsearch.evaluation.score import challenge_volumes
 from hybridsearch.evaluation.sensitivity import Sensitivity
 from hybridsearch.evaluation.visits import drawn_visits, listed_visits, read_noise, recover
-from hybridsearch.files import atomic
+from hybridsearch.files import new_hdf
 from hybridsearch.physics.populations import PowerLawPeak
 from hybridsearch.pipeline import selection
 from hybridsearch.pipeline.assemble import VAR
@@ -71,12 +70,11 @@ class VolumeTime:
     def write(self, path: str | Path) -> None:
         """Save the injections with their statistics, and the curve."""
         refuse_strain(Path(path))
-        with atomic(path) as scratch:
-            self.injections.write(scratch)
-            with h5py.File(scratch, "a") as file:
-                file.attrs.update(population=self.population, livetime=self.search.livetime)
-                file.attrs["settings"] = json.dumps(self.search.settings)
-                file.create_group("sensitivity").update(self.curve)
+        with new_hdf(Path(path)) as file:
+            self.injections.store(file)
+            file.attrs.update(population=self.population, livetime=self.search.livetime)
+            file.attrs["settings"] = json.dumps(self.search.settings)
+            file.create_group("sensitivity").update(self.curve)
 
     def __repr__(self) -> str:
         rarest = {name: column[0] for name, column in self.curve.items()}
@@ -96,9 +94,9 @@ def measure_volume_time(
     """Search the strain for its thresholds, then with injections. `options` are `search`'s."""
     if count < LEAST_COUNT:
         raise InputError(f"{count} injections are too few; ask for {LEAST_COUNT} or more")
-    engine = Engine.of(
-        **{key: options[key] for key in options.keys() & {"bank", "model", "device"}}
-    )
+    ranking = {key: options[key] for key in options.keys() & {"bank", "model"}}
+    engine = Engine.of(**ranking, device="cpu")
+    engine = engine.on(options.get("device", "auto"), options.get("client"))
     network = selection.choose_detectors(strain, options.get("detectors"))
     start, end, segments = map(options.get, ("start", "end", "segments"))
     excluded = selection.unwanted(start, end, segments, options.get("vetoes", ()))
@@ -125,9 +123,9 @@ def measure_volume_time(
     noise = result.exclusive
     if not len(noise.stat):
         raise InputError("the slides hold no event to set a threshold; give more data or --slides")
-    found = run_tasks(
-        functools.partial(recover, engine), visits, options.get("workers"), "Injecting"
-    )
+    workers, client, journal = map(options.get, ("workers", "client", "journal"))
+    task = functools.partial(recover, engine)
+    found = run_tasks(task, visits, workers, "Injecting", client, journal)
     injections = _counted(Injections.concatenate(list(found)), result)
     background = Background.of_rates(noise.stat, noise.far, noise.livetime, noise.error)
     block = injections.columns.get("block")

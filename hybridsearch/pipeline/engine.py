@@ -40,6 +40,10 @@ class Engine:
     ) -> Self:
         return cls(choose_setups(bank, model), select_backend(device).name)
 
+    def on(self, device: str, client: "Client | None") -> Self:
+        """A cluster's workers choose for themselves: they may have GPUs that are not here."""
+        return replace(self, device=device if client else select_backend(device).name)
+
     @property
     def lead(self) -> int:
         """Seconds of data that the longest template needs."""

@@ -10,7 +10,7 @@ from hybridsearch.conditioning.condition import EDGE
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.pipeline.selection import Reasons, unread, unsearched, unwanted, with_flags
 from hybridsearch.strain.gaps import good_spans
-from hybridsearch.strain.series import ArraySeries, Series, join
+from hybridsearch.strain.series import Series, join
 from hybridsearch.strain.spans import complement, difference, shared, union
 
 MIN_DURATION = 16.0  # s; less gives no usable spectrum
@@ -32,11 +32,6 @@ class Unit:
     @property
     def network(self) -> tuple[str, ...]:
         return tuple(series.detector for series in self.series)
-
-    def __reduce__(self) -> tuple:
-        """Of strain in memory, only what is to be read travels to a worker."""
-        cut = (s.crop(*self.read) if isinstance(s, ArraySeries) else s for s in self.series)
-        return Unit, tuple((vars(self) | {"series": tuple(cut)}).values())
 
 
 def plan_units(

@@ -3,12 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from hybridsearch.backend.select import select_backend
 from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
@@ -127,7 +126,7 @@ class Job:
         client: "Client | None" = None,
         journal: Journal | None = None,
     ) -> SearchResult:
-        engine = self._engine(device, client)
+        engine = self.engine.on(device, client)
         results = list(engine.run(self.units, self.slides, workers, client=client, journal=journal))
         if journal and not any(result.outcomes for result in results):
             journal.clear()  # the input is about to be refused, so there is nothing to resume
@@ -145,16 +144,12 @@ class Job:
         """Run one of `count` shares. Shard 0 is shard `count`, so jobs may count from 0 or 1."""
         if not 0 <= number <= count or count < 1:
             raise InputError(f"there is no shard {number}/{count}; give I/N with I from 1 to N")
-        engine, number = self._engine(device, client), number or count
+        engine, number = self.engine.on(device, client), number or count
         identity = identify(engine, self.units, self.slides, self.coverage)
         units = share(self.units, number, count)
         results = list(engine.run(units, self.slides, workers, client=client, journal=journal))
         whole = self.slides, self.coverage, self.banks, self.models
         return Shard(number, count, identity, *whole, results, engine.device, {})
-
-    def _engine(self, device: str, client: "Client | None") -> Engine:
-        """A cluster's workers choose for themselves: they may have GPUs that are not here."""
-        return replace(self.engine, device=device if client else select_backend(device).name)
 
 
 def _names(sources: Source | Sequence[Source]) -> list[str]:

@@ -20,6 +20,7 @@ from hybridsearch.pipeline.outcomes import UnitResult
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.pipeline.setup import Source
 from hybridsearch.significance.events import SearchResult
+from hybridsearch.strain.hdf import refuse_strain
 from hybridsearch.workers.digests import code_digest, digest, file_contents, file_sample
 from hybridsearch.workers.encoding import decode, encode
 
@@ -42,9 +43,10 @@ class Shard:
     device: str
     settings: dict[str, Any]  # more to record in the events file
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | Path) -> None:
+        refuse_strain(Path(path))
         data = encode(self)
-        write_whole(path, _MAGIC, code_digest(), zlib.crc32(data).to_bytes(4), data)
+        write_whole(Path(path), _MAGIC, code_digest(), zlib.crc32(data).to_bytes(4), data)
 
     @classmethod
     def read(cls, path: Path) -> Self:

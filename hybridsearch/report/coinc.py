@@ -17,6 +17,7 @@ from hybridsearch.followup.noise import FREQUENCIES
 from hybridsearch.followup.snapshots import REACH, Snapshots
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS, chirp_mass
 from hybridsearch.significance.events import SearchResult
+from hybridsearch.strain.hdf import refuse_strain
 
 _CONVENTION = "pycbc"  # BAYESTAR reads the sign of the phase from the program's name
 _HALF = RATE // 10  # samples of SNR to each side
@@ -39,6 +40,7 @@ def write_coinc(result: SearchResult, index: int, path: str | Path) -> None:
     The document holds the PSDs, and names itself as their file. Its `coinc_event_id`, after which
     BAYESTAR names the map, is the event's rank from 1.
     """
+    refuse_strain(Path(path))
     event, snapshots = result.event(index), result.snapshots(index)
     if not len(snapshots):
         raise InputError(

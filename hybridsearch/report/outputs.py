@@ -29,9 +29,8 @@ def checked_outputs(
 def write_outputs(
     paths: Sequence[Path], write: Callable[[Path], None], figures: Sequence["Figure"]
 ) -> None:
-    """Write all of `checked_outputs`, or none."""
+    """Write all of `checked_outputs`, or none. `write` makes its file whole or not at all."""
     with ExitStack() as outputs:
-        file, *images = (outputs.enter_context(atomic(path)) for path in paths)
-        write(file)
-        for figure, image in zip(figures, images, strict=True):
-            figure.savefig(image)
+        for figure, path in zip(figures, paths[1:], strict=True):
+            figure.savefig(outputs.enter_context(atomic(path)))
+        write(paths[0])

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from hybridsearch import __version__
 from hybridsearch.errors import InputError
-from hybridsearch.files import open_hdf
+from hybridsearch.files import check_page, open_hdf, write_whole
 from hybridsearch.pipeline.selection import REASONS
 from hybridsearch.report import data, evaluation
 from hybridsearch.report.background import plot_counts, plot_ranking
@@ -23,6 +23,25 @@ from hybridsearch.significance.events import SearchResult
 from hybridsearch.strain.spans import duration
 
 MOST_ROWS, MOST_DRAWN = 500, 30
+
+
+def write_report(
+    subject: SearchResult | evaluation.Evaluation | str | Path,
+    path: str | Path,
+    loudest: int | None = None,
+) -> None:
+    """Write the page on a search or an evaluation, or on the file of one, as `hybrid-report` does.
+
+    It draws the data of so many `loudest` candidates; by default, of those that stand out.
+    """
+    check_page(Path(path), force=True)
+    if isinstance(subject, SearchResult):
+        page = search_page(subject, Path(path).stem, loudest)
+    elif isinstance(subject, evaluation.Evaluation):
+        page = evaluation_page(subject, Path(path).stem)
+    else:
+        page = page_of(Path(subject), loudest)
+    write_whole(Path(path), page.encode(errors="replace"))
 
 
 def page_of(path: Path, loudest: int | None = None) -> str:
@@ -79,7 +98,7 @@ def search_page(result: SearchResult, source: str, loudest: int | None = None) -
 
 
 def evaluation_page(scored: evaluation.Evaluation, source: str) -> str:
-    curve, found = map(_png, scored.comparison.figures(scored.injections))
+    curve, found = map(_png, scored.figures())
     return _render("evaluation.html", source=source, **vars(scored), curve=curve, found=found)
 
 

@@ -9,6 +9,7 @@ from typing import Any, overload
 import h5py
 import numpy as np
 
+from hybridsearch.files import new_hdf
 from hybridsearch.physics.mergers import Merger
 from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.signals import add_signal, extent, signal_power
@@ -71,12 +72,15 @@ class Injections:
         """The contents of a file in PyCBC's HDF5 layout, checked."""
         return cls(*read_parameters(path))
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | Path) -> None:
         """Save in PyCBC's HDF5 layout."""
-        with h5py.File(path, "w") as file:
-            file.attrs.update(self.static_args, injtype="cbc", static_args=list(self.static_args))
-            for name, column in self.columns.items():
-                file[name] = column.astype("S") if column.dtype.kind == "U" else column
+        with new_hdf(Path(path)) as file:
+            self.store(file)
+
+    def store(self, file: h5py.File) -> None:
+        file.attrs.update(self.static_args, injtype="cbc", static_args=list(self.static_args))
+        for name, column in self.columns.items():
+            file[name] = column.astype("S") if column.dtype.kind == "U" else column
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def test_page_of_an_evaluation(tmp_path):
     background = Background.of_events(rng.normal(5, 1, 1000), 2 * MONTH)
     curve = Sensitivity(rng.normal(8, 2, 200), np.full(200, 1e8), background, np.arange(200) // 20)
     comparison = Comparison(curve, 3, MARKUP, 1234.0)
-    Evaluation(comparison, Injections(columns, POPULATIONS[3].static_args)).append_to(path)
+    Evaluation(comparison, Injections(columns, POPULATIONS[3].static_args)).write(path)
     assert Evaluation.read(path).comparison.table() == comparison.table()
     page = page_of(path)
     assert re.search("PyCBC</th><td>1577<", page) and comparison.rows()[1][1] in page
