@@ -17,6 +17,7 @@ import h5py
 import numpy as np
 
 from hybridsearch.physics.noise_curves import noise_curve
+from hybridsearch.pipeline.harvest import Harvest
 from hybridsearch.pipeline.search import MAX_SLIDES, Job, plan_slides
 from hybridsearch.pipeline.shards import Shard, identify, share
 from hybridsearch.significance.far import MONTH
@@ -98,7 +99,8 @@ def merge(seconds, results, folder):
             for unit, result in zip(share(job.units, number, SHARDS), itertools.cycle(results))
         ]
         whole = job.slides, job.coverage, job.banks, job.models
-        Shard(number, SHARDS, identity, *whole, own, "cpu", {}).write(path)
+        harvest = Harvest.of(own, job.coverage)
+        Shard(number, SHARDS, identity, *whole, harvest, "cpu", {}).write(path)
     command = [Path(sys.executable).with_name("hybrid-merge"), *paths, folder / "events.hdf"]
     usage = subprocess.check_output([sys.executable, "-c", MEASURE, *command, "--force"])
     user, system, memory = map(float, usage.split()[-3:])

@@ -1,7 +1,7 @@
-"""From the units' outcomes to the result of a search. No strain is needed."""
+"""From the units' harvest to the result of a search. No strain is needed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import version
 
 import numpy as np
@@ -14,60 +14,56 @@ from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.pipeline.coverage import Coverage
-from hybridsearch.pipeline.details import estimate_columns, gather_details
+from hybridsearch.pipeline.details import gather_details
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.outcomes import Events, Outcome, UnitResult
+from hybridsearch.pipeline.harvest import ESTIMATES, Batch, Harvest, Stretches
+from hybridsearch.pipeline.outcomes import Events
 from hybridsearch.pipeline.plan import MIN_DURATION
 from hybridsearch.pipeline.selection import describe
 from hybridsearch.ranking.model import stat_floor
 from hybridsearch.significance.assess import assess
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.slid import Slid
-from hybridsearch.strain.spans import contains, intersection, union
+from hybridsearch.strain.spans import intersection, union
 
 VAR = 0.2  # s; covers the timing error of the lightest templates
 _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 
 
-def assemble(
-    engine: Engine, slides: Slides, coverage: Coverage, results: Sequence[UnitResult]
-) -> SearchResult:
-    outcomes = [outcome for result in results for outcome in result.outcomes]
-    # Units search a little beyond their ends, which may be into a veto.
-    barred = {names: coverage.barred(names) for names in dict.fromkeys(o.network for o in outcomes)}
-    outcomes = [
-        replace(o, events=o.events[~contains(barred[o.network], o.events.time)]) for o in outcomes
-    ]
-    searched = union(outcome.searched for outcome in outcomes)
-    skipped = coverage.skipped(searched, union(span for result in results for span in result.gaps))
-    if not outcomes:
+def assemble(engine: Engine, slides: Slides, coverage: Coverage, harvest: Harvest) -> SearchResult:
+    batches = harvest.batches
+    searched = union(span for batch in batches for span in batch.stretches.searched.tolist())
+    skipped = coverage.skipped(searched, union(span for gaps in harvest.gaps for span in gaps))
+    if not batches:
         raise InputError(
             f"nothing from GPS {coverage.given[0, 0]:.0f} to {coverage.given[-1, 1]:.0f} can be "
             f"searched ({describe(skipped)}); give or select a longer stretch, in which two "
             f"detectors both have {MIN_DURATION:.0f} s "
             "without a gap (NaN, infinite or constant samples)"
         )
-    setups, unshifted = engine.setups, _unshifted(outcomes)
+    stretches = Stretches.concatenate([batch.stretches for batch in batches])
+    networks = {str(names): names.split() for names in dict.fromkeys(stretches.network)}
+    setups, (unshifted, estimates) = engine.setups, _unshifted(batches)
     floor = min(stat_floor(setup.model) for setup in setups)
-    significance = assess(unshifted.time, unshifted.stat, slid_events(outcomes), floor)
-    used = [name for name in DETECTORS if any(name in names for names in barred)]
-    holes = {name: union(h for o in outcomes for h in o.removed.get(name, ())) for name in used}
+    significance = assess(unshifted.time, unshifted.stat, _slid(batches, stretches), floor)
+    used = [name for name in DETECTORS if any(name in names for names in networks.values())]
+    holes = {name: union(h for batch in batches for h in batch.removed[name]) for name in used}
     events = _event_columns(unshifted, [s.bank for s in setups], used, significance.columns)
     return SearchResult(
-        events=events | estimate_columns(outcomes, unshifted.time, unshifted.stat),
-        details=gather_details(outcomes, unshifted.time, unshifted.stat),
+        events=events | estimates,
+        details=gather_details(harvest, unshifted),
         background=significance.background,
         exclusive=significance.exclusive,
         networks={
-            "".join(names): union(o.searched for o in outcomes if o.network == names)
-            for names in barred
+            "".join(names): union(stretches.searched[stretches.network == key].tolist())
+            for key, names in networks.items()
         },
         skipped=skipped,
         removed={name: intersection(spans, searched) for name, spans in holes.items()},
         settings={
             "detectors": used,
             "ignored_detectors": sorted(set(coverage.found) - set(used)),
-            "whitened_detectors": sorted({name for o in outcomes for name in o.whitened}),
+            "whitened_detectors": sorted({name for batch in batches for name in batch.whitened}),
             "repeated_seconds": coverage.repeated,
             "banks": [setup.bank_file.name for setup in setups],
             "models": [setup.model_file and setup.model_file.name for setup in setups],
@@ -81,25 +77,25 @@ def assemble(
     )
 
 
-def slid_events(outcomes: Sequence[Outcome]) -> Slid:
-    parts = [(outcome.events, outcome.events.slide > 0) for outcome in outcomes]
-    used = [any(name in outcome.network for outcome in outcomes) for name in DETECTORS]
-    lengths = np.diff([outcome.searched for outcome in outcomes]).ravel()
-    counts = np.array([outcome.slides.count for outcome in outcomes])
+def _slid(batches: Sequence[Batch], stretches: Stretches) -> Slid:
+    tables, lengths = [batch.slid for batch in batches], np.diff(stretches.searched).ravel()
     return Slid(
-        np.concatenate([events.stat[slid] for events, slid in parts]),
-        np.concatenate([events.slides[slid] for events, slid in parts]),
-        np.repeat(np.arange(len(parts)), [slid.sum() for _, slid in parts]),
-        np.concatenate([events.times[slid][:, used] for events, slid in parts]),
-        searched=lengths[counts > 0].sum(),
-        livetime=float(lengths @ counts),
-        detectors=np.average([len(outcome.network) for outcome in outcomes], weights=lengths),
+        np.concatenate([slid.eta0 * slid.w_xgb for slid in tables]),
+        np.concatenate([slid.slides for slid in tables]),
+        np.repeat(np.arange(len(stretches), dtype=np.int32), stretches.slid),
+        np.concatenate([slid.times for slid in tables]),
+        searched=lengths[stretches.slides > 0].sum(),
+        livetime=float(lengths @ stretches.slides),
+        detectors=np.average([len(names.split()) for names in stretches.network], weights=lengths),
     )
 
 
-def _unshifted(outcomes: Sequence[Outcome]) -> Events:
-    events = Events.concatenate([outcome.events[outcome.events.slide == 0] for outcome in outcomes])
-    return events[loudest_in_window(events.slide, events.time, events.stat)]
+def _unshifted(batches: Sequence[Batch]) -> tuple[Events, dict[str, np.ndarray]]:
+    """The events, once each where units meet, and the columns of their estimates."""
+    events = Events.concatenate([batch.unshifted for batch in batches])
+    kept = loudest_in_window(events.slide, events.time, events.stat)
+    estimates = np.concatenate([batch.estimates for batch in batches])[kept]
+    return events[kept], dict(zip(ESTIMATES, estimates.T, strict=True))
 
 
 def _event_columns(

@@ -15,6 +15,7 @@ from hybridsearch.pipeline import selection
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.harvest import Harvest
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.pipeline.setup import Source
 from hybridsearch.pipeline.shards import Shard, identify, share
@@ -127,10 +128,11 @@ class Job:
         journal: Journal | None = None,
     ) -> SearchResult:
         engine = self.engine.on(device, client)
-        results = list(engine.run(self.units, self.slides, workers, client=client, journal=journal))
-        if journal and not any(result.outcomes for result in results):
+        results = engine.run(self.units, self.slides, workers, client=client, journal=journal)
+        harvest = Harvest.of(results, self.coverage)
+        if journal and not harvest.batches:
             journal.clear()  # the input is about to be refused, so there is nothing to resume
-        return assemble(engine, self.slides, self.coverage, results)
+        return assemble(engine, self.slides, self.coverage, harvest)
 
     def shard(
         self,
@@ -147,9 +149,10 @@ class Job:
         engine, number = self.engine.on(device, client), number or count
         identity = identify(engine, self.units, self.slides, self.coverage)
         units = share(self.units, number, count)
-        results = list(engine.run(units, self.slides, workers, client=client, journal=journal))
+        results = engine.run(units, self.slides, workers, client=client, journal=journal)
+        harvest = Harvest.of(results, self.coverage)
         whole = self.slides, self.coverage, self.banks, self.models
-        return Shard(number, count, identity, *whole, results, engine.device, {})
+        return Shard(number, count, identity, *whole, harvest, engine.device, {})
 
 
 def _names(sources: Source | Sequence[Source]) -> list[str]:

@@ -16,7 +16,7 @@ from hybridsearch.files import write_whole
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
-from hybridsearch.pipeline.outcomes import UnitResult
+from hybridsearch.pipeline.harvest import Harvest
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.pipeline.setup import Source
 from hybridsearch.significance.events import SearchResult
@@ -39,7 +39,7 @@ class Shard:
     coverage: Coverage
     banks: list[str]  # as they were given, like `models`
     models: list[str]
-    results: list[UnitResult]
+    harvest: Harvest
     device: str
     settings: dict[str, Any]  # more to record in the events file
 
@@ -114,8 +114,8 @@ def merge(
         if value != first.identity[name]:
             raise InputError(f"the shards were searched with another {name}; {remedy}")
     engine = replace(engine, device=", ".join(sorted({shard.device for shard in shards})))
-    results = [result for shard in shards for result in shard.results]
-    whole = assemble(engine, first.slides, first.coverage, results)
+    harvest = Harvest.join(shard.harvest for shard in shards)
+    whole = assemble(engine, first.slides, first.coverage, harvest)
     return replace(whole, settings=whole.settings | first.settings)
 
 

@@ -1,0 +1,45 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from hybridsearch.pipeline import harvest
+from hybridsearch.pipeline.assemble import assemble
+from hybridsearch.pipeline.harvest import Harvest
+from hybridsearch.pipeline.search import Job
+from hybridsearch.workers.encoding import decode, encode
+
+START, SECONDS = 1_240_000_000, 30
+
+
+@pytest.fixture(scope="module")
+def searched(simulate):
+    """Five units: the second is all gap, and the others have ever louder mergers."""
+    strain = simulate(200, *((40 * i + 20, 30, 25, 12 + 4 * i) for i in (0, 2, 3, 4)))
+    strain[0].samples[40 * 2048 : 70 * 2048] = np.nan
+    starts = range(START, START + 200, 40)
+    job = Job.of([s.crop(t, t + SECONDS) for s in strain for t in starts], slides=200)
+    return job, list(job.engine.run(job.units, job.slides, workers=1))
+
+
+def assembled(searched, *cuts):
+    job, results = searched
+    shares = (results[a:b] for a, b in itertools.pairwise([0, *cuts, len(results)]))
+    parts = (decode(encode(Harvest.of(share, job.coverage))) for share in shares)
+    return assemble(job.engine, job.slides, job.coverage, Harvest.join(parts))
+
+
+@pytest.mark.parametrize(("batch", "cuts"), [(1, ()), (2, (1, 2)), (64, (0, 3, 3))])
+def test_grouping_changes_no_byte(searched, monkeypatch, tmp_path, batch, cuts):
+    assembled(searched).write(tmp_path / "whole.hdf")
+    monkeypatch.setattr(harvest, "_BATCH", batch)
+    assembled(searched, *cuts).write(tmp_path / "parts.hdf")
+    assert (tmp_path / "parts.hdf").read_bytes() == (tmp_path / "whole.hdf").read_bytes()
+
+
+def test_only_the_loudest_keep_their_data(searched, monkeypatch):
+    monkeypatch.setattr(harvest, "_MOST_LOUD", 2)
+    result = assembled(searched, 1, 4)
+    assert result.events["time"][result.loud] - START == pytest.approx([180, 140], abs=0.1)
+    mergers = result.events["stat"] > 8
+    assert result.events["mchirp"][mergers] == pytest.approx([23.8] * 4, rel=0.25)
