@@ -17,12 +17,14 @@ import numpy as np
 import psutil
 import pytest
 
+import hybridsearch
 from hybridsearch.bank.bank import bank_path
-from hybridsearch.cli import challenge, merge, search
+from hybridsearch.cli import challenge, merge, search, sensitivity
 from hybridsearch.errors import InputError
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.search import Job
 from hybridsearch.ranking.model import model_path
+from hybridsearch.report.outputs import write_outputs
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.strain.sources import open_sources
 from hybridsearch.workers import cluster, run_tasks
@@ -191,6 +193,16 @@ def test_an_output_that_does_not_fit_is_an_error(strain):
         assert not list(Path().iterdir())
 
 
+def test_a_campaign_that_does_not_fit_leaves_no_output():
+    scored = hybridsearch.challenge(1, 300, months=0.01, workers=1)
+    scored.write("whole.hdf")
+    size = Path("whole.hdf").stat().st_size
+    for limit in range(100, size, size // 10):
+        with room_for(limit), pytest.raises(InputError, match=r"out.hdf: .*make room"):
+            write_outputs([Path("out.hdf")], scored.write, [])
+        assert list(Path().iterdir()) == [Path("whole.hdf")]
+
+
 def test_an_unreadable_piece_is_an_error(strain):
     with h5py.File(shutil.copy(strain, "bad.hdf")) as file:
         offset = file[f"L1/{START + 6 * SECONDS}"].id.get_chunk_info(1).byte_offset
@@ -203,6 +215,7 @@ def test_an_unreadable_piece_is_an_error(strain):
 def test_merged_shards_are_the_plain_run(shards, plain):
     merge.main([*shards, "out.hdf"])
     np.testing.assert_equal(contents(), plain)
+    assert len(plain["details/snapshots/strain"]) >= 4
 
 
 def test_more_shards_than_units(strain):
@@ -293,6 +306,21 @@ def test_campaigns_resume_and_run_on_dask(client, capsys):
     resumed = campaign("a.hdf", "--workers", "1")
     assert capsys.readouterr().err.count("1 of 1 units were done") == 2  # drawing, and noise
     np.testing.assert_equal(campaign("b.hdf", "--scheduler", client.scheduler.address), resumed)
+
+
+def test_sensitivity_resumes_and_runs_on_dask(simulate, client, capsys, monkeypatch):
+    noise = simulate(1000)
+    monkeypatch.setattr("hybridsearch.strain.sources.open_sources", lambda *_, **__: noise)
+
+    def measure(output, *options):
+        sensitivity.main(["in.hdf", output, "--injections", "100", "--slides", "50", *options])
+        return contents(output)
+
+    with interrupted(3):
+        measure("a.hdf", "--workers", "1")
+    resumed = measure("a.hdf", "--workers", "1")
+    assert re.search("Searching: 1 of 1 .*Injecting: 2 of", capsys.readouterr().err, re.DOTALL)
+    np.testing.assert_equal(measure("b.hdf", "--scheduler", client.scheduler.address), resumed)
 
 
 def test_a_dask_workers_error_is_clear(strain, client):
