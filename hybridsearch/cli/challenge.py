@@ -20,7 +20,9 @@ from hybridsearch.cli.command import (
 
 def parser() -> Parser:
     top = Parser(prog="hybrid-challenge", description=__doc__)
-    top.add_argument("--dataset", type=int, choices=(1, 2, 3, 4), required=True)
+    top.add_argument(
+        "--dataset", type=int, choices=(1, 2, 3, 4), required=True, help="the one to run"
+    )
     add_noise(top)
     top.add_argument(
         "--duration",

@@ -129,7 +129,11 @@ def chosen_engine(args: argparse.Namespace) -> tuple[dict[str, Any], list[Path]]
 def add_noise(parser: argparse.ArgumentParser) -> None:
     """The options that say which noise a simulated dataset has."""
     parser.add_argument(
-        "-s", "--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)"
+        "-s",
+        "--seed",
+        type=between(int, 0, 2**63 - 1),
+        default=0,
+        help="of the noise and the injections (default: 0)",
     )
     parser.add_argument(
         "--psds",

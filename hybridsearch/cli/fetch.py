@@ -22,7 +22,11 @@ def parser() -> Parser:
     )
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="where to put the HDF5 files")
     parser.add_argument(
-        "--detectors", type=comma_separated, default=["H1", "L1"], help="(default: H1,L1)"
+        "--detectors",
+        type=comma_separated,
+        default=["H1", "L1"],
+        metavar="LIST",
+        help="separated by commas (default: H1,L1)",
     )
     parser.add_argument(
         "--rate", type=int, choices=(4096, 16384), default=4096, help="Hz (default: 4096)"
@@ -32,9 +36,14 @@ def parser() -> Parser:
         type=int,
         choices=(32, 4096),
         default=4096,
-        help="seconds around an event (default: 4096)",
+        help="seconds around an event (default: 4096); "
+        "one without such files gets its run's 4096 s file",
     )
-    parser.add_argument("--host", help="(default: $GWOSC_SERVER_URL, or https://gwosc.org)")
+    parser.add_argument(
+        "--host",
+        metavar="URL",
+        help="the server (default: $GWOSC_SERVER_URL, or https://gwosc.org)",
+    )
     return parser
 
 

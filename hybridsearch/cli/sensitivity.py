@@ -31,7 +31,9 @@ def parser() -> Parser:
     source.add_argument(
         "--injection-file", type=Path, metavar="FILE", help="inject these instead of drawing any"
     )
-    top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")
+    top.add_argument(
+        "--seed", type=between(int, 0, 2**63 - 1), default=0, help="of the draw (default: 0)"
+    )
     top.add_argument(
         "--slides",
         type=between(int, 1, 10_000),

@@ -42,14 +42,19 @@ def parser() -> Parser:
         default=30_000,
         help="mergers to inject; short data are used again to hold them (default: %(default)s)",
     )
-    top.add_argument("--seed", type=between(int, 0, 2**63 - 1), default=0, help="(default: 0)")
+    top.add_argument(
+        "--seed",
+        type=between(int, 0, 2**63 - 1),
+        default=0,
+        help="of the injections, the trees and any simulated noise (default: 0)",
+    )
     add_strain_options(top)
     simulated = top.add_argument_group("simulated noise")
     simulated.add_argument(
         "--duration",
         type=between(int, 8192, 10**8),
         metavar="SECONDS",
-        help=f"(default: {_DURATION})",
+        help=f"of simulated noise (default: {_DURATION})",
     )
     simulated.add_argument(
         "--leave-out", action="append", default=[], metavar="FAMILY", help="a glitch family to omit"
