@@ -1,0 +1,111 @@
+"""The manual is true: its examples run, its links lead somewhere, and it matches the code."""
+
+import ast
+import importlib
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import h5py
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN = ("README", "tutorial", "search", "report", "sensitivity", "cluster", "api")
+# What needs the internet or a cluster, or is long.
+NOT_RUN = re.compile(r"fetch|\bhour\b|--scheduler|SLURM|--injections 10000|--injection-file")
+EXAMPLE = re.compile(r"^    (hybrid-(?:.*\\\n)*.*)|^```(python|text)\n((?s:.*?))^```", re.MULTILINE)
+NUMBER = re.compile(r"\d[\d,]*\.?\d*")
+
+
+def command(line):
+    """Its module and its arguments, as the shell would give them."""
+    name, *words = shlex.split(line.replace("\\\n", " "), comments=True)
+    module = name.removeprefix("hybrid-").replace("-", "_")
+    found = (sorted(map(str, Path().glob(word))) if "*" in word else [] for word in words)
+    arguments = [each for word, paths in zip(words, found, strict=True) for each in paths or [word]]
+    return importlib.import_module(f"hybridsearch.cli.{module}"), arguments
+
+
+def numbers(text):
+    return [float(number.replace(",", "")) for number in NUMBER.findall(text)]
+
+
+@pytest.fixture
+def _files(data, tmp_path, monkeypatch):
+    """Those that the examples name, in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    for detector, place in (("H1", "hanford"), ("L1", "livingston")):
+        (frame,) = data.glob(f"events/*{detector}_LOSC*1126259446-32.gwf")
+        Path(f"{detector}.lcf").write_text(f"{frame}\n")
+        shutil.copyfile(shutil.copy(frame.with_suffix(".hdf5"), "data"), f"{place}.hdf5")
+        shutil.copy(*data.glob(f"events/*{detector}_GWOSC*"), ".")
+    shutil.copyfile(data / "events/GW190521_074359.hdf", "strain.hdf")
+    Path("science.txt").write_text("1126259446 1126259478\n")
+
+
+@pytest.mark.usefixtures("_files")
+@pytest.mark.parametrize("page", [p for p in PAGES if p.stem in RUN], ids=lambda page: page.stem)
+def test_the_examples_run(page, capsys):
+    in_order, names, ran = page.stem in ("README", "tutorial"), {}, 0
+    if page.stem == "report":
+        search, arguments = command("hybrid-search data events.hdf")
+        search.main(arguments)
+    for line, language, block in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        if language == "text":  # what the last example printed
+            shown, printed = block.strip(), capsys.readouterr().out.strip()
+            assert NUMBER.sub("", shown).split() == NUMBER.sub("", printed).split()
+            assert numbers(shown) == pytest.approx(numbers(printed), rel=0.05)
+        elif not NOT_RUN.search(line + block):
+            capsys.readouterr()
+            ran += 1
+            if line:
+                module, arguments = command(line)
+                module.main(arguments if in_order else [*arguments, "--force"])
+            else:
+                exec(block, names)
+    assert ran
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_commands_parse_and_the_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    for line, _, _ in EXAMPLE.findall(text):
+        for part in filter(None, line.split("&&")):
+            module, arguments = command(part)
+            module.parser().parse_args(arguments)
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
+
+
+def test_the_page_of_commands_is_current():
+    page = runpy.run_path(ROOT / "docs/commands.py")["page"]()
+    assert (ROOT / "docs/commands.md").read_text("utf-8") == page, "run python docs/commands.py"
+
+
+@pytest.mark.usefixtures("_files")
+def test_the_events_file_has_no_column_that_the_manual_lacks():
+    search, arguments = command("hybrid-search data events.hdf")
+    search.main(arguments)
+    text = (ROOT / "docs/formats.md").read_text(encoding="utf-8")
+    with h5py.File("events.hdf") as file:
+        names = [*file, *(f"segments/{name}" for name in file["segments"])]
+    assert not [name for name in names if "`" + re.sub("_(low|high)$", "", name) not in text]
+
+
+def test_each_part_imports_only_from_those_above_it():
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    order = re.findall(r"^\| `(\w+)(?:/|\.py)` \|", text, re.MULTILINE)
+    for path in (ROOT / "hybridsearch").rglob("*.py"):
+        part = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("hybridsearch."):
+                assert node.module.split(".")[1] in order[: order.index(part) + 1], path
