@@ -12,6 +12,7 @@ _EXPORTS = {
     "api": "challenge evaluate fetch read_events search search_shard sensitivity simulate train",
     "bank.bank": "Bank",
     "bank.build": "build_bank",
+    "bank.imported": "open_bank",
     "bank.settings": "BankSettings",
     "bank.verify": "verify_bank",
     "errors": "InputError",

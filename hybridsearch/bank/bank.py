@@ -7,14 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-import h5py
 import numpy as np
 
 from hybridsearch.bank.hierarchy import Hierarchy
 from hybridsearch.bank.matches import Metric, time_at_nodes
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.errors import InputError
-from hybridsearch.files import atomic, open_hdf, shipped
+from hybridsearch.files import new_hdf, open_hdf, shipped
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
 
 FORMAT_VERSION = 1
@@ -56,11 +55,11 @@ class Bank:
         """Seconds from the start frequency to merger."""
         return self.merger_time - self.delay[:, 0]
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | Path) -> None:
         columns = dict(zip(PARAMETERS, self.binaries.T, strict=True))
         columns["f_lower"] = np.full(len(self), self.settings.f_lower, float)
         columns["approximant"] = np.full(len(self), APPROXIMANT.encode())
-        with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+        with new_hdf(Path(path)) as file:
             file.update(columns)
             file.attrs["parameters"] = list(columns)
             group = file.create_group(GROUP)

@@ -38,13 +38,16 @@ class _Piece:
 
 
 def write_strain(
-    dataset: Dataset, paths: Mapping[Kind, Path], compress: bool = False, workers: int | None = None
+    dataset: Dataset,
+    paths: Mapping[Kind, str | Path],
+    compress: bool = False,
+    workers: int | None = None,
 ) -> None:
     """Write the kinds of strain named in `paths`. The samples do not depend on `workers`.
 
     Workers leave their pieces beside the output, so that a slow disk cannot fill the memory.
     """
-    folder = next(iter(paths.values())).parent
+    folder = Path(next(iter(paths.values()))).parent
     with ExitStack() as stack:
         scratch = tempfile.TemporaryDirectory(".part", ".", folder, ignore_cleanup_errors=True)
         spool = Path(stack.enter_context(scratch))
