@@ -9,7 +9,6 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 
 import h5py
@@ -20,7 +19,9 @@ _NO_ROOM = re.compile(rf"[Ee]rrno (?:= )?({errno.ENOSPC}|{errno.EDQUOT}|{errno.E
 
 
 def shipped_folder(folder: str) -> Path:
-    return Path(str(resources.files(f"hybridsearch.{folder}")))
+    """It is inside an installed package, and beside that of a clone, which Python may be run in."""
+    package = Path(__file__).resolve().parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
 
 
 def shipped(folder: str, source: str | Path, suffix: str) -> Path:

@@ -6,10 +6,13 @@ import re
 import runpy
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import h5py
 import pytest
+
+from hybridsearch.files import shipped
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -84,6 +87,12 @@ def test_the_commands_parse_and_the_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text(encoding="utf-8")
+
+
+def test_python_in_a_clone_finds_what_ships(monkeypatch):
+    """There the clone's package hides the installed one, and has no banks inside it."""
+    monkeypatch.setitem(sys.modules, "hybridsearch.banks", None)
+    assert shipped("banks", "bbh", ".hdf").is_file()
 
 
 def test_the_page_of_commands_is_current():
