@@ -71,7 +71,7 @@ class Batch:
         ]
         return cls(
             Stretches(*map(np.array, zip(*rows, strict=True))),
-            SlidEvents(slid.eta0, slid.w_xgb, np.int16(slid.slides), slid.times[:, chosen]),
+            SlidEvents(slid.eta0, slid.w_xgb, slid.slides.astype(np.int16), slid.times[:, chosen]),
             unshifted,
             np.reshape(estimates, (-1, len(ESTIMATES))),
             Noise.concatenate([outcome.noise for outcome in outcomes]),
