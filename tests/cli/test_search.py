@@ -301,7 +301,7 @@ def bad_files(tmp_path_factory):
         ("h.hdf l.hdf --force", "never overwritten"),
         ("H1:h.hdf L1:l.hdf --force", "never overwritten"),
         ("in.hdf out.hdf --bank missing.hdf", "no such file"),
-        ("in.hdf out.hdf --bank h.hdf", "not a hybridsearch bank"),
+        ("in.hdf out.hdf --bank h.hdf", "is not a bank"),
         ("in.hdf out.hdf --slides -1", "-1"),
         ("in.hdf out.hdf --workers 0", "not between"),
         ("in.hdf out.hdf --device tpu", "invalid choice"),
