@@ -3,12 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from hybridsearch.backend.select import select_backend
 from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
@@ -16,6 +15,7 @@ from hybridsearch.pipeline import selection
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.harvest import Harvest
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.pipeline.setup import Source
 from hybridsearch.pipeline.shards import Shard, identify, share
@@ -127,11 +127,12 @@ class Job:
         client: "Client | None" = None,
         journal: Journal | None = None,
     ) -> SearchResult:
-        engine = self._engine(device, client)
-        results = list(engine.run(self.units, self.slides, workers, client=client, journal=journal))
-        if journal and not any(result.outcomes for result in results):
+        engine = self.engine.on(device, client)
+        results = engine.run(self.units, self.slides, workers, client=client, journal=journal)
+        harvest = Harvest.of(results, self.coverage)
+        if journal and not harvest.batches:
             journal.clear()  # the input is about to be refused, so there is nothing to resume
-        return assemble(engine, self.slides, self.coverage, results)
+        return assemble(engine, self.slides, self.coverage, harvest)
 
     def shard(
         self,
@@ -145,16 +146,13 @@ class Job:
         """Run one of `count` shares. Shard 0 is shard `count`, so jobs may count from 0 or 1."""
         if not 0 <= number <= count or count < 1:
             raise InputError(f"there is no shard {number}/{count}; give I/N with I from 1 to N")
-        engine, number = self._engine(device, client), number or count
+        engine, number = self.engine.on(device, client), number or count
         identity = identify(engine, self.units, self.slides, self.coverage)
         units = share(self.units, number, count)
-        results = list(engine.run(units, self.slides, workers, client=client, journal=journal))
+        results = engine.run(units, self.slides, workers, client=client, journal=journal)
+        harvest = Harvest.of(results, self.coverage)
         whole = self.slides, self.coverage, self.banks, self.models
-        return Shard(number, count, identity, *whole, results, engine.device, {})
-
-    def _engine(self, device: str, client: "Client | None") -> Engine:
-        """A cluster's workers choose for themselves: they may have GPUs that are not here."""
-        return replace(self.engine, device=device if client else select_backend(device).name)
+        return Shard(number, count, identity, *whole, harvest, engine.device, {})
 
 
 def _names(sources: Source | Sequence[Source]) -> list[str]:
