@@ -22,6 +22,7 @@ _KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only 
 # The most by which ln B may exceed its ceiling. Such a pair was sought in fewer slides than others
 # as loud, up to a factor of three, and counts for that much more.
 _OVERSHOOT = 1.5
+_MUTED = 1e-3  # the share of its SNR and sensitivity that a detector left out keeps
 _BATCH = 32
 
 
@@ -35,6 +36,7 @@ class Pairs(Columns):
     log_bayes: np.ndarray
     tick: np.ndarray  # (n, detectors)
     delay: np.ndarray  # (n, detectors), ticks after the trigger, once slid
+    heeded: np.ndarray  # (n, detectors): 1, or nearly 0 for a detector that is left out
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ def find_candidates(
         np.column_stack([getattr(fit, name) for fit in fits])
         for name in ("z", "chisq", "glitch_snr", "trust")
     )
+    z, glitch_snr = z * pairs.heeded, glitch_snr * pairs.heeded
     stat = eta0(pairs.log_bayes, np.abs(z), trust)
     pairs = replace(pairs, slides=np.minimum(pairs.slides, slides.reaching(stat)))
     found = Candidates(**vars(pairs), eta0=stat, z=z, chisq=chisq, glitch_snr=glitch_snr)
@@ -73,26 +76,45 @@ def _pairs(streams: Sequence[Stream], sky: Sky, slides: Slides, slack: float) ->
         order = [own, *(other for other in range(len(streams)) if other != own)]
         led, turned, back = [streams[i] for i in order], sky.reordered(order), np.argsort(order)
         screened = screen(led, np.array(order[1:]) - own, turned, slides, slack)
+        screened = screened[_heeded(led, screened)[:, 0] == 1]
         for first in range(0, len(screened) + 1, _BATCH):
             part = screened[first : first + _BATCH]
-            row, log_bayes, ticks = _combine(led, turned, part)
-            delay = ticks - np.column_stack([led[0].triggers.tick[part.trigger], part.beside])
+            heeded = _heeded(led, part)
+            row, log_bayes, ticks = _combine(led, turned, part, heeded)
+            delay = ticks - _ticks(led, part)
             reached = slides.reaching(coherent_snr(np.minimum(log_bayes, part.limit)))
             log_bayes = np.minimum(log_bayes, part.limit + _OVERSHOOT)
-            yield Pairs(part.slide, reached, row, log_bayes, ticks[:, back], delay[:, back])
+            yield Pairs(
+                part.slide, reached, row, log_bayes, *(a[:, back] for a in (ticks, delay, heeded))
+            )
+
+
+def _ticks(streams: Sequence[Stream], pairs: Screened) -> np.ndarray:
+    return np.column_stack([streams[0].triggers.tick[pairs.trigger], pairs.beside])
+
+
+def _heeded(streams: Sequence[Stream], pairs: Screened) -> np.ndarray:
+    """The weakest of three detectors is left out while it glitches, and the other two go on."""
+    heeded = np.ones((len(pairs), len(streams)), np.float32)
+    if len(streams) > 2:
+        weakest = int(np.argmax([stream.data.asd for stream in streams]))
+        heeded[streams[weakest].glitching(_ticks(streams, pairs)[:, weakest]), weakest] = _MUTED
+    return heeded
 
 
 def _combine(
-    streams: Sequence[Stream], sky: Sky, pairs: Screened
+    streams: Sequence[Stream], sky: Sky, pairs: Screened, heeded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The best row, ln B, and each detector's tick, for triggers of the first stream."""
     distinct, again = np.unique(pairs.trigger, return_inverse=True)
     kept, log_prior, first = (column[again] for column in _likeliest(streams[0], distinct))
     triggers, reach = streams[0].triggers[pairs.trigger], _REACH + (sky.travel.max() + 1) // 2 * 2
-    ticks = np.column_stack([triggers.tick, pairs.beside])
+    ticks = _ticks(streams, pairs)
     around = list(zip(streams, ticks.T, strict=True))
     others = np.stack([s.matched.cell_snr(triggers.cell, t, reach, kept) for s, t in around[1:]], 2)
     sensitivity = np.column_stack([stream.sensitivity(triggers.row, t) for stream, t in around])
+    others *= heeded[:, None, 1:, None]
+    sensitivity *= heeded
     log_bayes, template, samples = log_bayes_factor(sky, log_prior, first, others, sensitivity)
     best = kept[np.arange(len(pairs)), template]
     starts = ticks // 2 * 2 - [_REACH, *[reach] * len(streams[1:])]

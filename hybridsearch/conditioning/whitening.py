@@ -13,6 +13,7 @@ from hybridsearch.conditioning.spectrum import FREQUENCIES, PIECE
 
 REACH = PIECE * RATE // 2  # samples that the filter extends to each side
 _BLOCK = 32 * RATE
+_BUCKET = 100 * PIECE
 _WALL = 19 * PIECE  # the frequencies below 19 Hz, where noise rises steeply as they fall
 
 
@@ -29,7 +30,7 @@ class Whitener:
         """Bands far quieter than the bucket were filtered out, signals too, and get no weight."""
         typical = np.median(psd[(FREQUENCIES > 80) & (FREQUENCIES < 300)])
         live = (f_lower - 1 <= FREQUENCIES) & (FREQUENCIES < F_UPPER) & (psd > 0.1 * typical)
-        live &= ~_below_high_pass(psd)
+        live &= ~_below_high_pass(psd) & ~_below_late_high_pass(psd)
         impulse = fft.irfft(live * np.sqrt(typical / psd))
         taps = np.r_[impulse[-REACH:], impulse[: REACH + 1]] * np.hanning(2 * REACH + 1)
         return cls(taps, float(np.sqrt(typical)), live)
@@ -66,6 +67,20 @@ def _inpainting(whitener: Whitener, size: int) -> tuple[np.ndarray, np.ndarray]:
     covariance = fft.irfft(response**2, size)
     covariance[0] *= 1 + 1e-8  # the filter is blind outside its band
     return response, covariance
+
+
+def _below_late_high_pass(psd: np.ndarray) -> np.ndarray:
+    """Frequencies that a high-pass within the band has weakened, and mergers with them.
+
+    Noise only rises towards low frequencies, so a deep dip there shows such a filter.
+    """
+    smooth = ndimage.median_filter(psd, 8 * PIECE + 1)[:_BUCKET]
+    dip = np.maximum.accumulate(smooth[::-1])[::-1] / smooth
+    if dip[_WALL + 2 * PIECE :].max() < 4:
+        return np.zeros(len(psd), bool)
+    hump = _WALL + smooth[_WALL:].argmax()
+    deep = dip[:hump] > np.where(FREQUENCIES[:hump] < 45, 2, 4)  # the higher band is dearer
+    return np.arange(len(psd)) <= np.flatnonzero(deep).max(initial=0)
 
 
 def _below_high_pass(psd: np.ndarray) -> np.ndarray:

@@ -44,6 +44,10 @@ class Stream:
         ticks = np.sort(np.r_[odd[~data.mergers[odd]], data.holes.sum(axis=1) // 2])
         self.glitches = ticks[np.diff(ticks, prepend=-np.inf) > RATE]
 
+    def glitching(self, ticks: np.ndarray) -> np.ndarray:
+        """Which ticks lie within half a second of a glitch."""
+        return np.any(np.abs(ticks[:, None] - self.glitches) < RATE // 2, axis=1)
+
     def sensitivity(self, rows: np.ndarray, ticks: np.ndarray | None = None) -> np.ndarray:
         """Each row's optimal SNR, at its tick or typically, over that in the bank's noise."""
         gain = 1 if ticks is None else self.data.drift.gain[ticks // HOP]

@@ -57,7 +57,10 @@ def plan_units(
             for low, high in _within(sound, start, end):
                 if high - low < MIN_DURATION:
                     continue
-                for first, last in _within(wanted, max(low + EDGE, done), high - EDGE):
+                # Where a third detector joins, the other two have the start of a long signal.
+                joins = len(parts) > 2 and sum(part.start < low - 1 for part in parts) > 1
+                begins = max(low + (lead if joins else EDGE), done)
+                for first, last in _within(wanted, begins, high - EDGE):
                     owns, done = _pieces(first, last, cuts), last
                     units += [Unit(parts, _read(own, lead, low, high), own) for own in owns]
     return sorted(units, key=lambda unit: unit.search)

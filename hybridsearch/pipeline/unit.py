@@ -8,7 +8,7 @@ import numpy as np
 from hybridsearch.coincidence.pairing import Candidates, find_candidates
 from hybridsearch.coincidence.sky import sky_dictionary
 from hybridsearch.coincidence.slides import Slides
-from hybridsearch.conditioning.condition import Conditioned, condition
+from hybridsearch.conditioning.condition import EDGE, Conditioned, condition
 from hybridsearch.conditioning.resample import RATE, resample
 from hybridsearch.conditioning.units import in_strain
 from hybridsearch.filtering.clustering import loudest_in_window
@@ -40,9 +40,7 @@ class Searcher:
         """For a unit that `read_unit` gave."""
         start = unit.read[0]
         network = in_strain([self._condition(series, *unit.read) for series in unit.series])
-        span = range(
-            *(2 * round((t - start) * RATE / 2) for t in np.add(unit.search, (-_SEAM, _SEAM)))
-        )
+        span = self._span(unit)
         slides = self.slides.within(span, len(network), ((t - start) * RATE for t in unit.known))
         streams = [Stream(self.filters, data, self.gates) for data in network]
         sky = sky_dictionary(unit.network)
@@ -70,7 +68,8 @@ class Searcher:
             chisq=by_detector(unit.network, found.chisq),
             features=features if self.keep_features else features[:, :0],
         )
-        kept = events.stat > stat_floor(self.model)
+        inside = (events.time > unit.search[0] - _SEAM) & (events.time < unit.search[1] + _SEAM)
+        kept = inside & (events.stat > stat_floor(self.model))
         named = dict(zip(unit.network, streams, strict=True))
         return Outcome(
             network=unit.network,
@@ -87,6 +86,13 @@ class Searcher:
                 for i in np.flatnonzero(kept & (found.slide == 0)).tolist()
             ],
         )
+
+    def _span(self, unit: Unit) -> range:
+        """The ticks of the templates whose mergers may lie in the time to search."""
+        (start, end), after = unit.read, self.filters.bank.merger_time
+        first = max(unit.search[0] - max(after.max(), 0), start + EDGE) - _SEAM
+        last = min(unit.search[1] - min(after.min(), 0), end - EDGE) + _SEAM
+        return range(*(2 * round((time - start) * RATE / 2) for time in (first, last)))
 
     def _condition(self, series: Series, start: float, end: float) -> Conditioned:
         assert isinstance(series, ArraySeries)

@@ -26,6 +26,7 @@ _BURST = 30 * RATE  # ticks to each side within which glitches count as nearby
 _PRIOR_SECONDS = 100.0  # short data are taken to have about one glitch in this time
 _CALM_RATE = 3e-3  # Hz, of glitches counted in one detector when O3 is calm
 _MERGER = 8.0  # eta0 of an unshifted event that is not counted as a glitch if both detectors see it
+_CLEAN, _CONFIRMING = 15.0, 12.0  # an eta0, and the second SNR that puts it beyond doubt
 _BATCH = 1024
 
 
@@ -78,12 +79,13 @@ FEATURES = {
 
 
 def glitch_odds(features: np.ndarray) -> np.ndarray:
-    """How far to heed the trees' doubt: not at all if two detectors both reach the cap in SNR.
+    """How far to heed the trees' doubt: not at all if a second detector is loud too.
 
     Glitches that loud coincide too seldom for the trees to have learnt anything about them.
     """
     named = dict(zip(FEATURES, features.T, strict=True))
-    return named["glitch_odds"] * (named["snr_second"] < ETA0_CAP)
+    second, clean = named["snr_second"], named["eta0"] > _CLEAN
+    return named["glitch_odds"] * (second < np.where(clean, _CONFIRMING, ETA0_CAP))
 
 
 def measure_features(

@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+from scipy import signal
 
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import noise_curve
@@ -134,3 +135,35 @@ def test_the_same_series_for_both_detectors(strain):
     samples[20 * RATE : 60 * RATE] = np.nan
     with pytest.raises(InputError, match="H1 and L1 have the same samples"):
         search([strain[0], ArraySeries("L1", START, RATE, len(samples), samples)], workers=1)
+
+
+@pytest.mark.parametrize(("cutoff", "order"), [(25, 8), (30, 4), (35, 4), (50, 4)])
+@pytest.mark.parametrize(("start", "least"), [(1126259446, 20), (1135136334, 9.3)])
+def test_real_strain_that_was_high_passed_within_the_band(data, cutoff, order, start, least):
+    """Unfiltered, GW150914 scores 23 and GW151226 10.7."""
+    files = open_sources(*data.glob(f"events/*LOSC_4_V2-{start}-32.hdf5"))
+    strain = [series.crop(series.start, series.end) for series in files]
+    for series in strain:
+        sections = signal.butter(order, cutoff, "high", fs=series.rate, output="sos")
+        series.samples[:] = signal.sosfiltfilt(sections, series.samples)
+    assert search(strain, slides=0, workers=1).events["stat"].max() > least
+
+
+@pytest.mark.parametrize("cutoff", [25, 35, 50])
+def test_simulated_strain_that_was_high_passed_within_the_band(strain, stat, cutoff):
+    for series in strain:
+        sections = signal.butter(4, cutoff, "high", fs=RATE, output="sos")
+        series.samples[:] = signal.sosfiltfilt(sections, series.samples)
+    assert only_merger(strain)[0] > 0.8 * stat
+
+
+def test_one_detector_alone_scaled_as_pycbc_does(strain, stat):
+    strain[0].samples[:] *= 2.0**69
+    assert only_merger(strain)[0] == pytest.approx(stat, rel=1e-3)
+
+
+@pytest.mark.parametrize("masses", [(7.5, 7.2), (36, 29), (180, 110)])
+def test_a_merger_at_the_very_start_or_end_of_the_time_chosen(simulate, masses):
+    strain = simulate(96, (TC, *masses, 20))
+    for limits in ({"start": START + TC - 0.03}, {"end": START + TC + 0.03}):
+        assert search(strain, slides=0, workers=1, **limits).events["stat"].max(initial=0) > 12

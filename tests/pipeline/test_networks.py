@@ -40,7 +40,7 @@ def test_the_other_two_go_on_while_one_detector_is_off(simulate, how):
     result = search([h1, l1, *virgo], slides=20, workers=1)
     assert loud(result)["time"] - START == pytest.approx([m[0] for m in mergers], abs=0.1)
     assert np.isnan(loud(result)["snr_V1"]).tolist() == [False, True, True, True, False]
-    assert (result.networks["H1L1"] - START).tolist() == [[57.5, 102.5]]
+    assert (result.networks["H1L1"] - START).tolist() == [[57.5, 112]]
     assert result.livetime == 155
     assert sum(map(duration, result.skipped.values())) == 5
 
@@ -54,6 +54,42 @@ def test_a_deaf_third_detector_changes_little(simulate):
     )
     assert len(two["eta0"]) > 3
     assert three["eta0"] == pytest.approx(two["eta0"], rel=0.02)
+
+
+@pytest.fixture(scope="module")
+def marginal(simulate):
+    """H1 and L1 with a merger near the threshold, and its statistic."""
+    strain = simulate(96, (64, 35, 30, 9))
+    return strain, search(strain, slides=0, workers=1).events["stat"].max()
+
+
+@pytest.mark.parametrize("offset", [-0.03, -0.01, 0, 0.02])
+def test_a_glitch_in_a_weak_third_detector_spares_a_merger(simulate, add_blip, marginal, offset):
+    (virgo,) = simulate(96, detectors=("V1",))
+    add_blip(virgo, 64 + offset, 18)
+    strain = [*marginal[0], replace(virgo, samples=3 * virgo.samples)]
+    found = search(strain, slides=0, workers=1).events["stat"].max(initial=0)
+    assert marginal[1] > 7.3
+    assert found == pytest.approx(marginal[1], rel=0.04)
+
+
+@pytest.mark.parametrize("factor", [0.02, 1e-3, 2.0**-69, 2.0**69, 1e9])
+def test_a_third_detector_in_other_units_does_not_blind_the_rest(simulate, marginal, factor):
+    (virgo,) = simulate(96, detectors=("V1",))
+    as_stored, as_strain = (
+        search([*marginal[0], replace(virgo, samples=f * virgo.samples)], slides=0, workers=1)
+        for f in (factor, 1)
+    )
+    assert as_stored.events["eta0"].max() == pytest.approx(as_strain.events["eta0"].max(), rel=0.01)
+
+
+def test_a_long_signal_is_whole_just_after_a_third_detector_joins(simulate):
+    ligo, (virgo,) = simulate(128, (63, 7.5, 7.2, 14)), simulate(128, detectors=("V1",))
+    two, three = (
+        loud(search(strain, slides=0, workers=1))
+        for strain in (ligo, [*ligo, virgo.crop(START + 60, START + 128)])
+    )
+    assert three["eta0"] == pytest.approx(two["eta0"], rel=0.01)
 
 
 def test_time_with_one_detector_is_reported_and_a_fourth_detector_stands_in(simulate):

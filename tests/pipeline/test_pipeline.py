@@ -51,7 +51,8 @@ def test_each_time_goes_once_to_the_largest_network_that_has_it(first, second, t
     assert duration(searches) == pytest.approx(duration(union(searches)))
     assert duration(difference(pairs, union(searches))) < 0.05
     assert not len(difference(union(searches), pairs))
-    assert duration(triple) == pytest.approx(duration(searchable(*covered)), abs=0.05)
+    assert not len(difference(triple, searchable(*covered)))
+    assert duration(difference(searchable(*covered) + np.array([17.5, 0]), triple)) < 0.05
     assert np.all(np.diff(searches) <= UNIT_DURATION + 0.01)
     assert not any(low < cut < high for low, high in searches for cut in cuts)
 

@@ -147,3 +147,9 @@ def test_a_heavy_merger_is_doubted_only_where_there_are_glitches(simulate, add_b
     assert glitchy["glitch_odds"] == 1
     assert w_calm >= w_glitchy
     assert calm["eta0"] * w_calm > 7.5
+
+
+def test_a_merger_that_a_second_detector_sees_clearly_is_not_doubted(simulate):
+    strain = simulate(96, (64, 300, 200, 55), detectors=("L1", "K1"))
+    events = search(strain, bank="imbh", slides=0, workers=1).events
+    assert events["stat"].max() == events["eta0"].max() > 15
