@@ -79,13 +79,12 @@ FEATURES = {
 
 
 def glitch_odds(features: np.ndarray) -> np.ndarray:
-    """How far to heed the trees' doubt: not at all if a second detector is loud too.
+    """How far to heed the trees' doubt: not at all if two detectors are loud and pass the vetoes.
 
-    Glitches that loud coincide too seldom for the trees to have learnt anything about them.
+    Such glitches coincide too seldom for the trees to have learnt anything about them.
     """
     named = dict(zip(FEATURES, features.T, strict=True))
-    second, clean = named["snr_second"], named["eta0"] > _CLEAN
-    return named["glitch_odds"] * (second < np.where(clean, _CONFIRMING, ETA0_CAP))
+    return named["glitch_odds"] * ((named["snr_second"] < _CONFIRMING) | (named["eta0"] < _CLEAN))
 
 
 def measure_features(
