@@ -93,9 +93,9 @@ def show(values, style=".1%"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("models", nargs="*", type=Path)
-    parser.add_argument("--seed", type=int, default=410)
-    parser.add_argument("--duration", type=int, default=153_600)
-    parser.add_argument("--months", type=float, default=21)
+    parser.add_argument("--seed", type=int, default=420)
+    parser.add_argument("--duration", type=int, default=204_800)
+    parser.add_argument("--months", type=float, default=15)
     args = parser.parse_args()
     models = {"shipped": Model.read()} | {path.stem: Model.read(path) for path in args.models}
 
