@@ -86,7 +86,9 @@ def _slid(batches: Sequence[Batch], stretches: Stretches) -> Slid:
         np.concatenate([slid.times for slid in tables]),
         searched=lengths[stretches.slides > 0].sum(),
         livetime=float(lengths @ stretches.slides),
-        detectors=np.average([len(names.split()) for names in stretches.network], weights=lengths),
+        detectors=float(
+            np.average([len(names.split()) for names in stretches.network], weights=lengths)
+        ),
     )
 
 
