@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import ctypes
 import functools
 import gc
 import sys
@@ -173,6 +174,14 @@ def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="overwrite existing output")
 
 
+def _keep_freed_memory() -> None:
+    """Or glibc hands each unit's arrays back, and a seventh of the time goes on page faults."""
+    if sys.platform == "linux":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # as in malloc.h
+        for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
 def execute(
     parser: argparse.ArgumentParser,
     run: Callable[[argparse.Namespace], None],
@@ -183,6 +192,7 @@ def execute(
     # Sweeping the libraries for garbage, as they load and at exit, would be a quarter of start-up.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    _keep_freed_memory()
     try:
         run(options)
     except (InputError, OSError) as error:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MIN_SLIDES, MAX_SLIDES = 100, 10_000
 _SLID_TIME = 300_000  # s of background that short data get by default, if they have room
-_FULL_SLIDES, _FULL_TIME = 3, 60_000  # the least that reach the floor, in number and in s
+_FULL_SLIDES, _FULL_TIME = 2, 60_000  # the least that reach the floor, in number and in s
 
 
 def search(
