@@ -53,7 +53,7 @@ def loud_signals(threshold, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("campaign")
-    parser.add_argument("--seed", type=int, default=330)
+    parser.add_argument("--seed", type=int, default=340)
     args = parser.parse_args()
     with h5py.File(args.campaign) as file:
         threshold = np.interp(1 / MONTH, file["sensitivity/far"], file["sensitivity/stat"])

@@ -72,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--bank", action="append", help="(default: imbh)")
     parser.add_argument("--model", default="auto")
-    parser.add_argument("--seed", type=int, default=611)
+    parser.add_argument("--seed", type=int, default=612)
     parser.add_argument("--duration", type=int, default=61_440, help="seconds to slide")
     parser.add_argument("--injected", type=int, default=51_200, help="seconds to inject into")
     parser.add_argument("--months", type=float, default=8)

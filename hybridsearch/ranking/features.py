@@ -84,7 +84,8 @@ def glitch_odds(features: np.ndarray) -> np.ndarray:
     Such glitches coincide too seldom for the trees to have learnt anything about them.
     """
     named = dict(zip(FEATURES, features.T, strict=True))
-    return named["glitch_odds"] * ((named["snr_second"] < _CONFIRMING) | (named["eta0"] < _CLEAN))
+    doubtful = (named["snr_second"] < _CONFIRMING) | (named["eta0"] < _CLEAN)
+    return named["glitch_odds"] ** 2 * doubtful  # heavy mergers can pass for a few glitches
 
 
 def measure_features(

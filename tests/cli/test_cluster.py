@@ -141,9 +141,9 @@ def test_runs_killed_at_random_end_with_the_plain_events(strain, plain, seed):
     rng, resumed = np.random.default_rng(seed), []
     for victim in [*rng.permutation(["parent", "all", "ctrl-c", "start"]), "worker"]:
         process = launch(strain, "--workers", str(rng.integers(2, 4)))
-        if victim != "start":
+        for _ in range(0 if victim == "start" else rng.integers(1, 4)):
             await_progress(process)
-        time.sleep(rng.uniform(0, 1 if victim == "start" else 0.1))
+        time.sleep(rng.uniform(0, 1 if victim == "start" else 0.01))  # about one unit
         with contextlib.suppress(ProcessLookupError, psutil.NoSuchProcess):
             if victim == "worker":
                 for worker in psutil.Process(process.pid).children()[:1]:

@@ -1,6 +1,6 @@
 import functools
 import itertools
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -128,10 +128,7 @@ def test_the_events_file_holds_the_whole_result(simulate, tmp_path):
     result = search(simulate(64, (32, 36, 29, 12)), workers=1)
     result.write(tmp_path / "events.hdf")
     again = SearchResult.read(tmp_path / "events.hdf")
-    np.testing.assert_equal(
-        vars(again) | {"background": vars(again.background)},
-        vars(result) | {"background": vars(result.background)},
-    )
+    np.testing.assert_equal(asdict(again), asdict(result))
 
 
 @pytest.mark.parametrize("offset", [-0.3, 0.2])
