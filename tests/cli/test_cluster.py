@@ -30,7 +30,9 @@ from hybridsearch.strain.sources import open_sources
 from hybridsearch.workers import cluster, run_tasks
 
 START, UNITS, SECONDS = 1_240_000_000, 24, 40
-COMMAND = [sys.executable, "-c", "from hybridsearch.cli.search import main; main()"]
+# Tests that run in the background inherit an ignored Ctrl-C.
+HEED = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+COMMAND = [sys.executable, "-c", f"{HEED}; from hybridsearch.cli.search import main; main()"]
 CAMPAIGN = "--dataset 1 --duration 300 --months 0.01"
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from hybridsearch import __version__
 from hybridsearch.cli.search import main
+from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.simulation.injections import InjectedSeries, Injections, optimal_snr
 from hybridsearch.simulation.noise import GaussianNoise
@@ -139,7 +140,9 @@ def test_layout_of_the_output():
     stat, far = events["background/stat"], events["background/far"]
     assert stat.shape == far.shape == (len(stat),)
     assert np.all(np.diff(stat) >= 0) and np.all(np.diff(far) <= 0)
-    assert settings["floor"] <= min(stat[0], events["stat"].min()) < settings["floor"] + 0.1
+    # W is nearly 1 in calm noise, so the events pile up at eta0's floor and not at the lower one.
+    assert settings["floor"] <= min(stat[0], events["stat"].min())
+    assert np.sum(np.abs(stat - FLOOR) < 0.05) > 5
     assert loudest(events, "far_is_limit")
     assert loudest(events, "far") == pytest.approx(1 / slid)
     assert sorted(path.name for path in Path().iterdir()) == ["in.hdf", "out.hdf"]
