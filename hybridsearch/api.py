@@ -1,7 +1,6 @@
 """What the commands do, as functions. `docs/api.md` describes them."""
 
 import inspect
-import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -111,16 +110,10 @@ def fetch(
     host: str | None = None,
 ) -> list[Path]:
     """Download GWOSC's files for an event or between two GPS times, as `hybrid-fetch` does."""
-    from gwosc.api import DEFAULT_URL
-
     from hybridsearch.errors import InputError
-    from hybridsearch.strain.fetch import download, event_urls, range_urls
+    from hybridsearch.strain.fetch import download, strain_urls
 
-    host = (host or DEFAULT_URL).rstrip("/")
-    if isinstance(what, str):
-        found = event_urls(what, detectors, rate, duration, host)
-    else:
-        found = range_urls(math.floor(what[0]), math.ceil(what[1]), detectors, rate, host)
+    found = strain_urls(what, detectors, rate, duration, host)
     if not (urls := dict.fromkeys(url for own in found.values() for url in own)):
         raise InputError(f"GWOSC has no strain for {what}; try other times or detectors")
     Path(folder).mkdir(parents=True, exist_ok=True)

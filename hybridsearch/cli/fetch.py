@@ -1,7 +1,6 @@
 """Download strain from GWOSC, for an event or between two GPS times. Run it again to resume."""
 
 import argparse
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,19 +46,12 @@ def parser() -> Parser:
     return parser
 
 
-def _locate(args: argparse.Namespace) -> dict[str, list[str]]:
-    from gwosc.api import DEFAULT_URL
-
-    from hybridsearch.strain.fetch import event_urls, range_urls
-
-    host = (args.host or DEFAULT_URL).rstrip("/")
+def _wanted(args: argparse.Namespace) -> str | tuple[float, float]:
     times = [float(word) for word in args.what if _NUMBER.fullmatch(word)]
     if len(args.what) == 1 and not times:
-        return event_urls(args.what[0], args.detectors, args.rate, args.duration, host)
+        return args.what[0]
     if len(args.what) == len(times) == 2 and times[0] < times[1]:
-        return range_urls(
-            math.floor(times[0]), math.ceil(times[1]), args.detectors, args.rate, host
-        )
+        return times[0], times[1]
     raise InputError(
         f"cannot fetch {' '.join(args.what)}; "
         "give one event, or a GPS start and a later end, and then a folder"
@@ -67,11 +59,11 @@ def _locate(args: argparse.Namespace) -> dict[str, list[str]]:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from hybridsearch.strain.fetch import download
+    from hybridsearch.strain.fetch import download, strain_urls
 
     if args.folder.is_file():
         raise InputError(f"{args.folder} is not a folder; name one for the files")
-    found = _locate(args)
+    found = strain_urls(_wanted(args), args.detectors, args.rate, args.duration, args.host)
     missing = [detector for detector, urls in found.items() if not urls]
     absent = f"GWOSC has no {' or '.join(missing)} strain for {' to '.join(args.what)}"
     urls = list(dict.fromkeys(url for own in found.values() for url in own))

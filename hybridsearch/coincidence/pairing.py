@@ -76,10 +76,10 @@ def _pairs(streams: Sequence[Stream], sky: Sky, slides: Slides, slack: float) ->
         order = [own, *(other for other in range(len(streams)) if other != own)]
         led, turned, back = [streams[i] for i in order], sky.reordered(order), np.argsort(order)
         screened = screen(led, np.array(order[1:]) - own, turned, slides, slack)
-        screened = screened[_heeded(led, screened)[:, 0] == 1]
+        weights = _heeded(led, screened)
+        screened, weights = screened[weights[:, 0] == 1], weights[weights[:, 0] == 1]
         for first in range(0, len(screened) + 1, _BATCH):
-            part = screened[first : first + _BATCH]
-            heeded = _heeded(led, part)
+            part, heeded = screened[first : first + _BATCH], weights[first : first + _BATCH]
             row, log_bayes, ticks = _combine(led, turned, part, heeded)
             delay = ticks - _ticks(led, part)
             reached = slides.reaching(coherent_snr(np.minimum(log_bayes, part.limit)))

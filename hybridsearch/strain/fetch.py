@@ -1,5 +1,6 @@
 """Finding strain files at GWOSC, and downloading them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -8,6 +9,7 @@ from urllib.parse import urlparse
 
 import requests
 from gwosc import datasets, locate
+from gwosc.api import DEFAULT_URL
 from tenacity import RetryError
 from tqdm import tqdm
 
@@ -16,6 +18,20 @@ from hybridsearch.strain.hdf import open_strain
 
 _TIMEOUT = 60  # s of silence
 _CHUNK = 2**16  # bytes; a broken connection loses at most one
+
+
+def strain_urls(
+    what: str | tuple[float, float],
+    detectors: Sequence[str],
+    rate: int,
+    duration: int,
+    host: str | None,
+) -> dict[str, list[str]]:
+    """Each detector's files, for an event by name or between two GPS times."""
+    host = (host or DEFAULT_URL).rstrip("/")
+    if isinstance(what, str):
+        return event_urls(what, detectors, rate, duration, host)
+    return range_urls(math.floor(what[0]), math.ceil(what[1]), detectors, rate, host)
 
 
 def event_urls(
