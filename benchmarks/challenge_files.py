@@ -1,28 +1,18 @@
-"""Strain files that cost as much to read as the challenge's.
+"""Strain files that cost as much to read as the challenge's."""
 
-Our noise is made in single precision, so it compresses to half the size of theirs.
-"""
-
-from dataclasses import dataclass, replace
-
+import h5py
 import numpy as np
 
-from hybridsearch.simulation.datasets import Dataset
-from hybridsearch.simulation.strain_files import write_strain
-from hybridsearch.strain.series import Series
 
+def write_like_the_challenge(strain, path):
+    """Its generator leaves the chunks to h5py, and asks for shuffling and gzip's level 9.
 
-@dataclass(frozen=True, eq=False)
-class Dithered(Series):
-    """A series with all the bits of its samples in use."""
-
-    plain: Series
-
-    def read(self, first, stop):
-        dither = np.random.default_rng(first).random(stop - first)
-        return self.plain.read(first, stop) * (1 + 1e-7 * dither)
-
-
-def write_like_the_challenge(dataset: Dataset, kind, path):
-    noise = [Dithered(s.detector, s.start, s.rate, s.length, s) for s in dataset.background]
-    write_strain(replace(dataset, background=noise), {kind: path}, compress=True)
+    Our noise is made in single precision, so its spare bits are filled: it would compress to half.
+    """
+    with h5py.File(path, "w") as file:
+        for series in strain:
+            samples = series.read(0, series.length)
+            samples *= 1 + 1e-7 * np.random.default_rng(0).random(len(samples))
+            file.create_dataset(
+                f"{series.detector}/{series.start:.0f}", data=samples, compression=9, shuffle=True
+            ).attrs.update(start_time=float(series.start), delta_t=1 / series.rate)

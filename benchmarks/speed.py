@@ -4,73 +4,38 @@
 
 The data are dataset 3's, stored as the challenge's files are: 100 MB an hour in the temporary
 folder. Commands are charged for everything, their start-up and workers included. The part `peer`
-needs the `benchmark` extra.
+needs the `benchmark` extra, and `commands` the `test` extra.
 """
 
 import argparse
 import contextlib
-import cProfile
 import functools
-import multiprocessing
 import os
-import pstats
-import subprocess
-import sys
-import sysconfig
+import runpy
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+import threading
+from http.server import HTTPServer
 from importlib.metadata import distribution
 from pathlib import Path
+
+from timing import ROOT, apart, profile, run
 
 DATA = Path(os.environ.get("HYBRIDSEARCH_DATA", "../shared/data")).resolve()
 PSDS, PEER_BANK = DATA / "challenge/psds", DATA / "banks/pycbc_7_50_match97.hdf"
 EVENT = sorted(DATA.glob("events/*LOSC_4_V2-1126259446-32.hdf5"))
-STAGES = {
-    "read and inflate": ["plan.py:read_unit"],
-    "condition": ["unit.py:_condition"],
-    "take out the chirps": ["matched_filter.py:__init__", "norms.py:__init__"],
-    "coarse pass": ["coarse.py:coarse_peaks"],
-    "refine": ["matched_filter.py:cell_peaks"],
-    "screen the slides": ["screening.py:screen"],
-    "coherent sum": ["pairing.py:_combine"],
-    "vetoes, features and model": [
-        "vetoes.py:measure_fits",
-        "features.py:measure_features",
-        "model.py:penalty",
-    ],
-    "all": ["engine.py:search"],
-}
+LIGHTEST = {1: 30, 10: 14}  # masses that give a bank some templates, and about ten times as many
 
 
-@dataclass(frozen=True)
-class Cost:
-    cpu: float  # s, of the command and its workers
-    wall: float  # s
-    memory: float  # MB resident at the peak, in the largest process
-
-    def __str__(self):
-        return f"{self.cpu:.2f} s of CPU, {self.wall:.2f} s of wall time, {self.memory:,.0f} MB"
-
-
-def run(command, *args):
-    """The system adds in the use of the workers, for which the command waits."""
-    start, program = time.perf_counter(), Path(sysconfig.get_path("scripts"), f"hybrid-{command}")
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([program, *map(str, args)], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    memory = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, memory)
-
-
-def apart(function, *args):
-    """A child's peak memory starts from its parent's, so this process must stay small."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *args).result()
+def fetch(path):
+    """From a server on this machine, that answers as the tests' does."""
+    handler = runpy.run_path(ROOT / "tests/cli/test_fetch.py")["Gwosc"]
+    with HTTPServer(("127.0.0.1", 0), handler) as server, tempfile.TemporaryDirectory() as folder:
+        server.host, server.content = f"http://127.0.0.1:{server.server_port}", path.read_bytes()
+        server.offsets, server.ranges, server.limit = [], True, None
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        os.environ["no_proxy"] = "127.0.0.1"
+        cost = run("fetch", "GW1", folder, "--detectors", "H1", "--host", server.host)
+        return f"{cost.cpu:.2f} s of CPU, {cost.wall:.2f} s of wall time"
 
 
 def write(path, kind, seconds, seed):
@@ -81,25 +46,9 @@ def write(path, kind, seconds, seed):
 
     glitches = Glitches() if kind == "glitchy" else None
     dataset = make_dataset(3, seconds, seed, psds=PSDS, glitches=glitches)
-    write_like_the_challenge(dataset, "foreground" if kind == "foreground" else "background", path)
-
-
-def profile(path):
-    """Microseconds per second of data in each stage, and through the API once it is warm."""
-    from hybridsearch.pipeline.search import search
-    from hybridsearch.strain.sources import open_sources
-
-    strain, profiler = open_sources(path), cProfile.Profile(time.process_time)
-    search(strain, slides=100, workers=1)
-    start = time.process_time()
-    seconds = search(strain, slides=100, workers=1).livetime
-    plain = 1e6 * (time.process_time() - start) / seconds
-    profiler.runcall(search, strain, slides=100, workers=1)
-    spent = {}
-    for (file, _, name), (*_, total, _) in pstats.Stats(profiler).stats.items():
-        key = f"{Path(file).name}:{name}"
-        spent[key] = spent.get(key, 0) + 1e6 * total / seconds
-    return plain, {stage: sum(spent[key] for key in keys) for stage, keys in STAGES.items()}
+    write_like_the_challenge(
+        dataset.foreground if kind == "foreground" else dataset.background, path
+    )
 
 
 class Benchmark:
@@ -153,7 +102,7 @@ class Benchmark:
 
     def stages(self):
         """Microseconds of CPU per second of data, through the Python API on one core."""
-        plain, stages = apart(profile, self._strain("quiet", self.seconds // 10))
+        plain, stages = apart(profile, [self._strain("quiet", self.seconds)])
         print(f"  search(): {plain:.0f}. Under the profiler:")
         print(*(f"    {stage}: {cost:.0f}" for stage, cost in stages.items()), sep="\n")
 
@@ -167,7 +116,8 @@ class Benchmark:
 
     def commands(self):
         """The other commands, each on some data and on ten times as much."""
-        for seconds in (self.seconds // 100, self.seconds // 10):
+        for scale in (1, 10):
+            seconds = self.seconds // 100 * scale
             noise = f"--duration {seconds} --seed {self.seed} --psds {PSDS}"
             for line in (
                 f"simulate -d 3 {noise} -b b.hdf -f f.hdf -i i.hdf",
@@ -175,10 +125,20 @@ class Benchmark:
                 "search f.hdf f-events.hdf",
                 "evaluate --injection-file i.hdf --foreground-files f.hdf --output-file score.hdf "
                 "--foreground-events f-events.hdf --background-events b-events.hdf",
+                "report f-events.hdf report.html",
+                "coinc f-events.hdf coinc",
+                "csv f-events.hdf events.csv",
+                "search f.hdf 1.shard --shard 1/1",
+                "merge 1.shard merged.hdf",
+                f"sensitivity b.hdf vt.hdf --injections {100 * scale} --slides 100",
                 f"challenge --dataset 3 {noise} --months 1",
+                f"train-xgb model.json --duration {4 * seconds} --signals {300 * scale}",
+                f"bank build bank.hdf --min-mass {LIGHTEST[scale]} --max-mass 50 --tail-mass 50",
+                f"bank verify bank.hdf --signals {100 * scale}",
             ):
                 cost = run(*line.split(), "--force")
-                print(f"  {seconds:,} s, hybrid-{line.split()[0]}: {cost}", flush=True)
+                print(f"  {seconds:,} s, hybrid-{line[:30]}: {cost}", flush=True)
+            print(f"  {seconds:,} s, hybrid-fetch: {apart(fetch, Path('b.hdf'))}", flush=True)
 
 
 def main():

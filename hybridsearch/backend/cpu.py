@@ -1,55 +1,147 @@
-"""The CPU back end: FFTW on batches that stay in cache, and a vector kernel for sets of filters."""
+"""The CPU back end: FFTW between compiled loops, and vector kernels for the heaviest work."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
-import numba
 import numpy as np
 import pyfftw
 
-from hybridsearch.backend.base import SWEEP, Backend, FilterSets
+from hybridsearch.backend import loops
+from hybridsearch.backend.base import NO_FADE, SWEEP, Backend, FilterSets, Waves
+from hybridsearch.backend.coherent import coherent_sums
+from hybridsearch.backend.fftw import Transform
 from hybridsearch.backend.lanes import LANES
 from hybridsearch.backend.sweep import ORDER, find_peaks, find_samples
 
-_BATCH = 16384  # samples transformed at once: 128 kB in and 128 kB out
+_FORWARD, _BACKWARD = "FFTW_FORWARD", "FFTW_BACKWARD"
+Batches = Iterator[tuple[slice, np.ndarray]]
 
 
 class CpuBackend(Backend):
-    name = "cpu"
-    xp = np
+    name, width = "cpu", 1
 
     def __init__(self) -> None:
-        self._plan = functools.cache(_plan)
+        self._transform = functools.cache(Transform)
         self._scratch = _aligned(SWEEP, 2, LANES)
+
+    def to_device(self, array: np.ndarray) -> np.ndarray:
+        return array
 
     def to_host(self, array: np.ndarray) -> np.ndarray:
         return array
 
-    def spectra(self, series: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
-        plan, spectra = self._plan(size, "FORWARD"), np.empty((len(starts), size), np.complex64)
-        for first in range(0, len(starts), len(plan.input_array)):
-            count = _gather(series, starts[first:], plan.input_array)
-            plan.execute()
-            spectra[first : first + count] = plan.output_array[:count]
+    def block_spectra(
+        self,
+        series: np.ndarray,
+        size: int,
+        keep: range,
+        response: np.ndarray,
+        level: float = 0,
+        fade: np.ndarray = NO_FADE,
+    ) -> np.ndarray:
+        def fill(part: slice, out: np.ndarray) -> None:
+            loops.cut(series, starts[part], series.dtype.type(level), fade, out)
+
+        starts, width = np.arange(0, len(series), len(keep)) - keep.start, series.itemsize
+        transform = self._transform(size, f"f{width}", f"c{2 * width}", _FORWARD)
+        spectra = np.empty((len(starts), len(response)), np.complex64)
+        filters, rows = response.astype(transform.output.dtype)[None], np.zeros_like(starts)
+        for part, blocks in transform.of(len(starts), fill):
+            loops.multiply(blocks, filters, rows, spectra[part])
         return spectra
+
+    def real_series(self, spectra: np.ndarray, size: int, keep: range, length: int) -> np.ndarray:
+        transform = self._transform(size, "c8", "f4", _BACKWARD)
+        blocks = transform.of(len(spectra), lambda part, out: np.copyto(out, spectra[part]))
+        return _kept(blocks, keep, np.empty((len(spectra), len(keep)), "f4")).ravel()[:length]
+
+    def complex_series(
+        self, spectra: np.ndarray, filters: np.ndarray, keep: range, length: int
+    ) -> np.ndarray:
+        series = np.empty((len(filters), length), np.complex64)
+        for row, out in enumerate(series):
+            rows = np.full(len(spectra), row)
+            out[:] = self.correlate(spectra, filters, rows, filters.shape[1], keep).ravel()[:length]
+        return series.ravel()
+
+    def periodograms(
+        self, series: np.ndarray, window: np.ndarray, first: int, count: int
+    ) -> np.ndarray:
+        power = np.empty((count, len(window) // 2 + 1), np.float32)
+        for part, spectra in self._frames(series, window, first, count):
+            loops.power(spectra, power[part])
+        return power
+
+    def equalise(
+        self, series: np.ndarray, window: np.ndarray, gain: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray:
+        hop, back = len(window) // 2, self._transform(len(window), "c8", "f4", _BACKWARD)
+        halves, both_parts = np.empty((len(gain) + 1, hop), np.float32), shares.repeat(2, axis=1)
+        halves[0] = 0
+        for part, spectra in self._frames(series, window, -hop, len(gain)):
+            filtered = back.input[: len(spectra)].view(np.float32)
+            np.multiply(spectra.view(np.float32), gain[part] @ both_parts, out=filtered)
+            back.execute()
+            loops.overlap_add(back.output[: len(spectra)], window, halves[part.start :])
+        return halves[1:].ravel()[: len(series)]
+
+    def spectra(self, series: np.ndarray, starts: np.ndarray, size: int, bins: range) -> np.ndarray:
+        spectra = np.empty((len(starts), len(bins)), np.complex64)
+        return _kept(self._windows(series, starts, size), bins, spectra)
+
+    def add_spectra(
+        self,
+        spectra: np.ndarray,
+        which: np.ndarray,
+        series: np.ndarray,
+        starts: np.ndarray,
+        factors: np.ndarray,
+        rows: np.ndarray,
+    ) -> np.ndarray:
+        sums = spectra.take(which, axis=0)
+        for part, shorter in self._windows(series, starts, factors.shape[1]):
+            loops.add_products(shorter, factors, rows[part], sums[part])
+        return sums
+
+    def waves(self, waves: Waves) -> np.ndarray:
+        return loops.waves(*waves)
 
     def correlate(
         self, spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, size: int, keep: range
     ) -> np.ndarray:
-        plan, result = self._plan(size, "BACKWARD"), np.empty((len(rows), len(keep)), np.complex64)
-        products, kept = plan.input_array, plan.output_array[:, keep.start : keep.stop]
-        products[:, filters.shape[1] :] = 0
-        for first in range(0, len(rows), len(products)):
-            count = _multiply(spectra[first:], filters, rows[first:], products)
-            plan.execute()
-            result[first : first + count] = kept[:count]
-        return result
+        outputs = self._transform(size, "c8", "c8", _BACKWARD).of(
+            len(rows), lambda part, out: loops.multiply(spectra[part], filters, rows[part], out)
+        )
+        return _kept(outputs, keep, np.empty((len(rows), len(keep)), np.complex64))
 
-    def pack(self, filters: Callable[[int], np.ndarray], sets: int) -> FilterSets:
-        size = len(filters(0))
+    def loudest(
+        self,
+        z: np.ndarray,
+        rows: np.ndarray,
+        starts: np.ndarray,
+        count: int,
+        either_side: np.ndarray,
+    ) -> np.ndarray:
+        return loops.loudest(z, rows, starts, count, either_side)
+
+    def band_sums(
+        self,
+        spectra: np.ndarray,
+        filters: np.ndarray,
+        rows: np.ndarray,
+        edges: np.ndarray,
+        shifts: np.ndarray,
+    ) -> np.ndarray:
+        parts = np.stack([shifts.real, shifts.imag], axis=1)
+        return loops.band_sums(spectra, filters, rows, edges, parts)
+
+    def pack(self, filters: Callable[[int], Waves], sets: int) -> FilterSets:
+        size = len(filters(0).angle)
         table = _aligned(sets, -(-size // LANES), SWEEP, 2, LANES)
         for index in range(sets):
-            _transpose(filters(index).take(ORDER, axis=1)[None], table[index : index + 1])
+            amplitude, angle, below, share = filters(index)
+            values = loops.waves(amplitude, angle, below[ORDER], share[ORDER])
+            loops.into_lanes(values[None], table[index : index + 1])
         return FilterSets(table, size)
 
     def samples(
@@ -58,11 +150,13 @@ class CpuBackend(Backend):
         filters: FilterSets,
         sets: np.ndarray,
         kept: np.ndarray,
-        keep: range,
+        scale: np.ndarray,
+        start: int,
+        matrix: np.ndarray,
     ) -> np.ndarray:
-        samples, kept = np.empty((*kept.shape, len(keep)), np.complex64), np.array(kept, order="C")
-        find_samples(spectra, filters.table, sets, kept, keep.start, self._scratch, samples)
-        return samples
+        z, kept = np.empty((*kept.shape, len(matrix)), np.complex64), np.array(kept, order="C")
+        find_samples(spectra, filters.table, sets, kept, scale, start, self._scratch, z)
+        return (z.reshape(-1, len(matrix)) @ matrix).reshape(*kept.shape, matrix.shape[1])
 
     def peaks(
         self,
@@ -73,53 +167,47 @@ class CpuBackend(Backend):
         keep: range,
         cell: int,
     ) -> tuple[np.ndarray, np.ndarray]:
-        peaks = _aligned(len(sets), len(keep) // cell, 2, filters.table.shape[1] * LANES)
+        peaks = _aligned(2, len(sets), len(keep) // cell, filters.table.shape[1] * LANES)
         factors = _aligned(*filters.table.shape[:2], 1, 2, LANES)
-        _transpose(np.ascontiguousarray(halfway[..., None], np.complex64), factors)
+        loops.into_lanes(np.ascontiguousarray(halfway[..., None], np.complex64), factors)
         find_peaks(spectra, filters.table, sets, factors, keep.start, cell, self._scratch, peaks)
-        return peaks[:, :, 0, : filters.size], peaks[:, :, 1, : filters.size]
+        return peaks[0, ..., : filters.size], peaks[1, ..., : filters.size]
+
+    def coherent_sums(
+        self,
+        table: np.ndarray,
+        offsets: np.ndarray,
+        sensitivity: np.ndarray,
+        log_prior: np.ndarray,
+        first: np.ndarray,
+        which: np.ndarray,
+        others: Sequence[np.ndarray],
+        depth: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        series = first[which], np.stack(others, axis=2)
+        return coherent_sums(table, offsets, sensitivity, log_prior, *series, np.float32(depth))
+
+    def _frames(self, series: np.ndarray, window: np.ndarray, first: int, count: int) -> Batches:
+        def fill(part: slice, out: np.ndarray) -> None:
+            loops.cut(series, starts[part], np.float32(0), NO_FADE, out)
+            out *= window
+
+        starts = first + len(window) // 2 * np.arange(count)
+        return self._transform(len(window), "f4", "c8", _FORWARD).of(count, fill)
+
+    def _windows(self, series: np.ndarray, starts: np.ndarray, size: int) -> Batches:
+        def fill(part: slice, out: np.ndarray) -> None:
+            loops.cut(parts, doubled[part], np.float32(0), NO_FADE, out.view(np.float32))
+
+        parts, doubled = series.view(np.float32), 2 * starts
+        return self._transform(size, "c8", "c8", _FORWARD).of(len(starts), fill)
 
 
-def _plan(size: int, direction: str) -> pyfftw.FFTW:
-    """An estimated plan: unlike a measured one it is free, and rounds the same way every run."""
-    source, target = (pyfftw.zeros_aligned((max(1, _BATCH // size), size), "c8") for _ in range(2))
-    return pyfftw.FFTW(source, target, direction=f"FFTW_{direction}", flags=["FFTW_ESTIMATE"])
+def _kept(batches: Batches, keep: range, out: np.ndarray) -> np.ndarray:
+    for part, rows in batches:
+        out[part] = rows[:, keep.start : keep.stop]
+    return out
 
 
 def _aligned(*shape: int) -> np.ndarray:
     return pyfftw.empty_aligned(shape, np.float32, n=4 * LANES)
-
-
-@numba.njit(cache=True)
-def _transpose(values: np.ndarray, table: np.ndarray) -> None:
-    """Complex (sets, size, n) into (sets, batches, n, 2, LANES), with zeros in spare lanes."""
-    for s, batch in np.ndindex(table.shape[:2]):
-        rows, out = values[s, batch * LANES : (batch + 1) * LANES], table[s, batch]
-        for j in range(len(out)):
-            for lane in range(LANES):
-                value = rows[lane, j] if lane < len(rows) else np.complex64(0)
-                out[j, 0, lane], out[j, 1, lane] = value.real, value.imag
-
-
-@numba.njit(cache=True)
-def _gather(series: np.ndarray, starts: np.ndarray, windows: np.ndarray) -> int:
-    """Fill as many of `windows` as there are starts for, and return how many that was."""
-    count = min(len(windows), len(starts))
-    for i in range(count):
-        source, out = series[starts[i] : starts[i] + windows.shape[1]], windows[i]
-        for j in range(len(source)):
-            out[j] = source[j]
-    return count
-
-
-@numba.njit(cache=True, fastmath=True)
-def _multiply(
-    spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, products: np.ndarray
-) -> int:
-    """Fill as many of `products` as there are rows for, and return how many that was."""
-    count = min(len(products), len(rows))
-    for i in range(count):
-        a, b, out = spectra[i], filters[rows[i]], products[i]
-        for j in range(len(b)):
-            out[j] = a[j] * b[j]
-    return count

@@ -1,57 +1,147 @@
-"""The CUDA back end: cuFFT through CuPy, and one kernel that finds peaks."""
+"""The CUDA back end: cuFFT for long blocks, and a kernel for each other operation."""
 
-from collections.abc import Callable, Iterator
-from importlib import resources
-from typing import Any
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from hybridsearch.backend.base import SWEEP, Array, Backend, FilterSets
+from hybridsearch.backend.base import NO_FADE, SWEEP, Array, Backend, FilterSets, Waves
+from hybridsearch.backend.card import THREADS, Card
 
-KERNELS = resources.files("hybridsearch.backend") / "peaks.cu"
-_BATCH = 2**24  # samples transformed at once: 134 MB in and 134 MB out
-_THREADS = 128
+_BATCH = 3 * 2**20  # samples of long blocks transformed at once, whatever the series' length
+_PIECE, _WIDTH = 2048, 8  # as in the kernels
 
 
 class CudaBackend(Backend):
-    name = "cuda"
+    name, width = "cuda", 16
 
-    def __init__(self, cupy: Any) -> None:
-        self.xp = cupy
-        self._best_peaks = cupy.RawKernel(KERNELS.read_text(), "best_peaks")
-        self._best_peaks.compile()
+    def __init__(self, card: Card) -> None:
+        self.card = card
+
+    def most_workers(self, filters: int) -> int:
+        return max(self.card.room(filters * SWEEP * 8), 1)
+
+    def to_device(self, array: np.ndarray) -> Array:
+        return self.card.upload(array)
 
     def to_host(self, array: Array) -> np.ndarray:
-        return self.xp.asnumpy(array)
+        return self.card.download(array)
 
-    def spectra(self, series: Array, starts: np.ndarray, size: int) -> Array:
-        windows = series[self.xp.asarray(starts)[:, None] + self.xp.arange(size)]
-        return self.xp.fft.fft(windows) if len(starts) else windows
+    def block_spectra(
+        self,
+        series: Array,
+        size: int,
+        keep: range,
+        response: np.ndarray,
+        level: float = 0,
+        fade: np.ndarray = NO_FADE,
+    ) -> Array:
+        card, bins, shaping = self.card, len(response), (float(level), fade, len(fade))
+        out = card.empty("c8", math.ceil(len(series) / len(keep)), bins)
+        for first, count, rows in _rounds(len(out), size):
+            blocks, start = card.empty(series.dtype, rows, size), first * len(keep) - keep.start
+            cut = series, len(series), start, len(keep), *shaping, size, blocks
+            card.run(f"cut_{series.dtype}", _pieces(rows, size), *cut)
+            spectra = card.transform("rfft", blocks, size)
+            arguments = spectra, spectra.shape[1], response.astype(spectra.dtype), bins, out[first:]
+            card.run(f"respond_{spectra.dtype}", _pieces(count, bins), *arguments)
+        return out
+
+    def real_series(self, spectra: Array, size: int, keep: range, length: int) -> Array:
+        flat = np.ones((1, size // 2 + 1), np.complex64)
+        return self._series("irfft", "f4", spectra, flat, size, keep, length)
+
+    def complex_series(self, spectra: Array, filters: Array, keep: range, length: int) -> Array:
+        return self._series("ifft", "c8", spectra, filters, filters.shape[1], keep, length)
+
+    def periodograms(self, series: Array, window: np.ndarray, first: int, count: int) -> np.ndarray:
+        power = self.card.empty("f4", count, len(window) // 2 + 1)
+        self.card.run("periodograms", count, series, len(series), window, len(window), first, power)
+        return self.to_host(power)
+
+    def equalise(
+        self, series: Array, window: np.ndarray, gain: np.ndarray, shares: np.ndarray
+    ) -> Array:
+        out, halves = self.card.empty("f4", len(series)), math.ceil(2 * len(series) / len(window))
+        arguments = series, len(series), window, len(window), gain, shares, len(shares), out
+        self.card.run("equalise", halves, *arguments)
+        return out
+
+    def spectra(self, series: Array, starts: np.ndarray, size: int, bins: range) -> Array:
+        out = self.card.empty("c8", len(starts), len(bins))
+        arguments = series, len(series), starts, size, bins.start, len(bins), out
+        self.card.run("spectra", len(starts), *arguments)
+        return out
+
+    def add_spectra(
+        self,
+        spectra: Array,
+        which: np.ndarray,
+        series: Array,
+        starts: np.ndarray,
+        factors: np.ndarray,
+        rows: np.ndarray,
+    ) -> Array:
+        out = self.card.empty("c8", len(which), spectra.shape[1])
+        shorter = series, len(series), starts, factors, rows, factors.shape[1]
+        self.card.run("add_spectra", len(which), spectra, spectra.shape[1], which, *shorter, out)
+        return out
+
+    def waves(self, waves: Waves) -> Array:
+        amplitude, angle, below, share = waves
+        out = self.card.empty("c8", len(angle), len(below))
+        arguments = amplitude, angle, angle.shape[1], below, share, len(below), out
+        self.card.run("waves", len(angle), *arguments)
+        return out
 
     def correlate(
         self, spectra: Array, filters: Array, rows: np.ndarray, size: int, keep: range
     ) -> Array:
-        xp = self.xp
-        result = xp.empty((len(rows), len(keep)), np.complex64)
-        for part in _batches(len(rows), size):
-            products = spectra[part, : filters.shape[1]] * filters[xp.asarray(rows[part])]
-            result[part] = xp.fft.ifft(products, size, norm="forward")[:, keep.start : keep.stop]
-        return result
+        out = self.card.empty("c8", len(rows), len(keep))
+        arguments = spectra, filters, filters.shape[1], rows, size, keep.start, len(keep), out
+        self.card.run("correlate", len(rows), *arguments)
+        return out
 
-    def pack(self, filters: Callable[[int], np.ndarray], sets: int) -> FilterSets:
-        table = self.xp.asarray(np.array([filters(index) for index in range(sets)]))
-        return FilterSets(table, table.shape[1])
+    def loudest(
+        self, z: Array, rows: np.ndarray, starts: np.ndarray, count: int, either_side: np.ndarray
+    ) -> np.ndarray:
+        most, taps = self.card.empty("f4", len(rows)), either_side.shape[1]
+        arguments = z, z.shape[1], rows, starts, len(rows), count, either_side, taps, most
+        self.card.run("loudest", math.ceil(len(rows) / THREADS), *arguments)
+        return self.to_host(most)
+
+    def band_sums(
+        self,
+        spectra: Array,
+        filters: Array,
+        rows: np.ndarray,
+        edges: np.ndarray,
+        shifts: np.ndarray,
+    ) -> np.ndarray:
+        sums = self.card.empty("c8", len(rows), len(shifts), bands := edges.shape[1] - 1)
+        arguments = spectra, filters, filters.shape[1], rows, edges, bands, shifts, len(shifts)
+        self.card.run("band_sums", len(rows), *arguments, sums)
+        return self.to_host(sums)
+
+    def pack(self, filters: Callable[[int], Waves], sets: int) -> FilterSets:
+        amplitude, angle, below, share = zip(*map(filters, range(sets)), strict=True)
+        table = self.waves(Waves(np.vstack(amplitude), np.vstack(angle), below[0], share[0]))
+        return FilterSets(table, len(angle[0]))
 
     def samples(
-        self, spectra: Array, filters: FilterSets, sets: np.ndarray, kept: np.ndarray, keep: range
-    ) -> np.ndarray:
-        xp = self.xp
-        samples = xp.empty((*kept.shape, len(keep)), np.complex64)
-        for part in _batches(len(sets), kept.shape[1] * SWEEP):
-            chosen = filters.table[xp.asarray(sets[part, None]), xp.asarray(kept[part])]
-            z = xp.fft.ifft(spectra[part, None] * chosen, norm="forward")
-            samples[part] = z[..., keep.start : keep.stop]
-        return self.to_host(samples)
+        self,
+        spectra: Array,
+        filters: FilterSets,
+        sets: np.ndarray,
+        kept: np.ndarray,
+        scale: np.ndarray,
+        start: int,
+        matrix: np.ndarray,
+    ) -> Array:
+        out, wanted = self.card.empty("c8", *kept.shape, matrix.shape[1]), kept.shape[1]
+        arguments = spectra, *filters, sets, kept, scale, wanted, start, matrix, *matrix.shape, out
+        self.card.run("samples", len(sets) * math.ceil(wanted / _WIDTH), *arguments)
+        return out
 
     def peaks(
         self,
@@ -62,18 +152,59 @@ class CudaBackend(Backend):
         keep: range,
         cell: int,
     ) -> tuple[np.ndarray, np.ndarray]:
-        xp, shape = self.xp, (len(sets), len(keep) // cell, filters.size)
-        power, place = xp.empty(shape, np.float32), xp.empty(shape, np.float32)
-        factors = xp.asarray(halfway[sets])
-        for part in _batches(len(sets), filters.size * SWEEP):
-            products = spectra[part, None] * filters.table[xp.asarray(sets[part])]
-            z = xp.ascontiguousarray(xp.fft.ifft(products, norm="forward"))
-            sizes = map(np.int32, (*z.shape, keep.start, shape[1], cell))
-            arguments = (z, factors[part], *sizes, power[part], place[part])
-            self._best_peaks((power[part].size // _THREADS + 1,), (_THREADS,), arguments)
-        return self.to_host(power), self.to_host(place)
+        out = self.card.empty("f4", 2, len(sets), cells := len(keep) // cell, filters.size)
+        arguments = spectra, *filters, sets, halfway, keep.start, cells, cell, out.size // 2, out
+        self.card.run("peaks", len(sets) * math.ceil(filters.size / _WIDTH), *arguments)
+        power, place = self.to_host(out)
+        return power, place
+
+    def coherent_sums(
+        self,
+        table: np.ndarray,
+        offsets: np.ndarray,
+        sensitivity: np.ndarray,
+        log_prior: np.ndarray,
+        first: Array,
+        which: np.ndarray,
+        others: Sequence[Array],
+        depth: float,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        out, (_, templates, times) = self.card.empty("f8", len(which), 3), first.shape
+        sky = table, len(table) // len(offsets), offsets, len(offsets), 1 + len(others)
+        series = first, which, times, others[0], others[-1], others[0].shape[2]
+        arguments = *sky, sensitivity, log_prior, templates, *series, depth, out
+        self.card.run("coherent_sums", len(which), *arguments)
+        peak, total, place = self.to_host(out).T
+        places = np.unravel_index(place.astype(int), (templates, times, len(offsets)))
+        return peak + np.log(total + 1e-300), np.column_stack(places)
+
+    def _series(
+        self,
+        inverse: str,
+        kind: str,
+        spectra: Array,
+        filters: Array,
+        size: int,
+        keep: range,
+        length: int,
+    ) -> Array:
+        card, bins = self.card, filters.shape[1]
+        out = card.empty(kind, len(filters) * length)
+        for first, count, rows in _rounds(len(filters) * len(spectra), size):
+            products = card.empty("c8", rows, bins)
+            arguments = spectra, *spectra.shape, filters, *filters.shape, first, products
+            card.run("products", _pieces(rows, bins), *arguments)
+            blocks = card.transform(inverse, products, size)
+            kept = blocks, size, keep.start, len(keep), first, len(spectra), length, out
+            card.run(f"join_{out.dtype}", _pieces(count, len(keep)), *kept)
+        return out
 
 
-def _batches(count: int, samples_each: int) -> Iterator[slice]:
-    step = max(1, _BATCH // samples_each)
-    return (slice(first, first + step) for first in range(0, count, step))
+def _rounds(blocks: int, size: int) -> Iterator[tuple[int, int, int]]:
+    """The first block, the number of them, and the rows that they are padded to, for one plan."""
+    rows = max(_BATCH // size, 1)
+    return ((first, min(rows, blocks - first), rows) for first in range(0, blocks, rows))
+
+
+def _pieces(rows: int, columns: int) -> int:
+    return rows * math.ceil(columns / _PIECE)

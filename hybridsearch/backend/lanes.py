@@ -11,7 +11,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core.cgutils import get_or_insert_function
+from numba.core.cgutils import get_or_insert_function, int32_t, voidptr_t
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -59,12 +59,25 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> _Definition:
 
 
 @_intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> _Definition:
+    """Start to bring what `load` would read into the second-level cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [voidptr_t, *[int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [voidptr_t], kind)
+        builder.call(function, [address, *map(int32_t, (0, 2, 1))])  # read, locality, data
+
+    return types.void(array, types.intp), generate
+
+
+@_intrinsic
 def splat(typing: Any, number: Any) -> _Definition:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        first = builder.insert_element(_VECTOR(ir.Undefined), args[0], int32_t(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(int32_t, LANES)(None))
 
     return _LANES(types.float32), generate
 

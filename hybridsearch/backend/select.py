@@ -1,41 +1,30 @@
 """Choosing a back end."""
 
-import numpy as np
-
 from hybridsearch.backend.base import Backend
+from hybridsearch.backend.card import Card
 from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.backend.cuda import CudaBackend
 from hybridsearch.errors import InputError
 
 
-def select_backend(device: str) -> Backend:
-    """The back end for `cpu` or `cuda`; for `auto`, CUDA where it works and else the CPU."""
+def select_backend(device: str) -> tuple[Backend, str]:
+    """The back end for `cpu`, `cuda` or `auto`, and the reason if `auto` had to take the CPU."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"there is no device {device!r}; choose auto, cpu or cuda")
     if device == "cpu":
-        return CpuBackend()
-    try:
-        return _cuda()
-    except InputError:
-        if device == "cuda":
-            raise
-        return CpuBackend()
-
-
-def _cuda() -> Backend:
+        return CpuBackend(), ""
     try:
         import cupy
+    except ModuleNotFoundError:
+        cause, remedy = "CuPy is not installed", "run 'pip install cupy-cuda12x' (or cupy-cuda13x)"
     except ImportError:
-        raise InputError(
-            "the GPU needs CuPy; run 'pip install cupy-cuda12x' (or cupy-cuda13x), "
-            "or use --device cpu"
-        ) from None
-    try:
-        backend = CudaBackend(cupy)
-        backend.spectra(cupy.zeros(8, "c8"), np.array([0]), 8)
-    except Exception as error:  # each missing library, driver or card fails in its own way
-        raise InputError(
-            f"CuPy cannot use a GPU ({error}); check the card and driver with nvidia-smi "
-            "and that the CUDA toolkit is installed, or use --device cpu"
-        ) from None
-    return backend
+        cause, remedy = "CuPy does not load", "install the one cupy-cudaNNx that suits your CUDA"
+    else:
+        try:
+            return CudaBackend(Card(cupy)), ""
+        except Exception as error:  # each missing library, driver or card fails in its own way
+            cause = f"CuPy cannot use a GPU ({str(error).strip().partition(chr(10))[0]})"
+            remedy = "check the card and its driver with nvidia-smi, and the CUDA toolkit"
+    if device == "cuda":
+        raise InputError(f"{cause}; {remedy}, or use --device cpu")
+    return CpuBackend(), cause

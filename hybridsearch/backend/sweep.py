@@ -2,13 +2,23 @@
 
 With a filter in each vector lane the FFT needs no shuffling and stays in cache, which makes this
 several times as fast as an FFT library between two loops. Arrays of lanes end in axes (2, LANES):
-real and imaginary parts, or a peak's power and place.
+real and imaginary parts.
 """
 
 import numpy as np
 
 from hybridsearch.backend.base import SWEEP
-from hybridsearch.backend.lanes import LANES, Lanes, inline, kernel, load, splat, store, where_above
+from hybridsearch.backend.lanes import (
+    LANES,
+    Lanes,
+    inline,
+    kernel,
+    load,
+    prefetch,
+    splat,
+    store,
+    where_above,
+)
 
 Pair = tuple[Lanes, Lanes]
 TWIDDLES = np.exp(2j * np.pi * np.arange(SWEEP) / SWEEP).astype(np.complex64)
@@ -26,16 +36,20 @@ def find_peaks(
     z: np.ndarray,
     peaks: np.ndarray,
 ) -> None:
-    """Fill `peaks`, shape (spectra, cells, 2, batches, LANES). `z` is scratch space."""
-    batches = table.shape[1]
-    for batch in range(batches):  # outermost, so that its filters stay in cache
-        for i in range(len(spectra)):
-            _transform(spectra[i], table[sets[i], batch], z, start, peaks.shape[1] * cell + 1)
-            factor = _get(halfway[sets[i], batch], 0)
-            for c in range(peaks.shape[1]):
-                power, place = _peak(z, start + c * cell, cell, factor)
-                store(peaks[i, c], batch, power)
-                store(peaks[i, c], batches + batch, place)
+    """Fill `peaks`, shape (2, spectra, cells, batches, LANES). `z` is scratch space."""
+    first, cells = 0, peaks.shape[2]
+    while first < len(sets):
+        stop = _run_end(sets, first)
+        for batch in range(table.shape[1]):  # outside the run, so that its filters stay in cache
+            for i in range(first, stop):
+                ahead = _ahead(table, sets, first, stop, batch, i)
+                _transform(spectra[i], table, (sets[i], batch), ahead, z, start, cells * cell + 1)
+                factor = _get(halfway[sets[i], batch], 0)
+                for c in range(cells):
+                    power, place = _peak(z, start + c * cell, cell, factor)
+                    store(peaks[0, i, c], batch, power)
+                    store(peaks[1, i, c], batch, place)
+        first = stop
 
 
 @kernel
@@ -44,22 +58,47 @@ def find_samples(
     table: np.ndarray,
     sets: np.ndarray,
     kept: np.ndarray,
+    scale: np.ndarray,
     start: int,
     z: np.ndarray,
     samples: np.ndarray,
 ) -> None:
     """Fill `samples`, shape (*kept.shape, times)."""
-    for i in range(len(spectra)):
+    first, times = 0, samples.shape[2]
+    while first < len(sets):
+        stop = _run_end(sets, first)
         for batch in range(table.shape[1]):
-            ready = False
-            for k in range(kept.shape[1]):
-                lane, row = kept[i, k] - batch * LANES, samples[i, k]
-                if 0 <= lane < LANES:
-                    if not ready:
-                        _transform(spectra[i], table[sets[i], batch], z, start, len(row))
-                        ready = True
-                    for t in range(len(row)):
-                        row[t] = complex(z[start + t, 0, lane], z[start + t, 1, lane])
+            for i in range(first, stop):
+                ahead, ready = _ahead(table, sets, first, stop, batch, i), False
+                for k in range(kept.shape[1]):
+                    lane, row, factor = kept[i, k] - batch * LANES, samples[i, k], scale[i, k]
+                    if 0 <= lane < LANES:
+                        if not ready:
+                            _transform(spectra[i], table, (sets[i], batch), ahead, z, start, times)
+                            ready = True
+                        for t, both in enumerate(z[start : start + times]):
+                            row[t] = complex(both[0, lane] * factor, both[1, lane] * factor)
+        first = stop
+
+
+@inline
+def _run_end(sets: np.ndarray, first: int) -> int:
+    stop = first + 1
+    while stop < len(sets) and sets[stop] == sets[first]:
+        stop += 1
+    return stop
+
+
+@inline
+def _ahead(
+    table: np.ndarray, sets: np.ndarray, first: int, stop: int, batch: int, i: int
+) -> tuple[int, int]:
+    """The first and the number of the next filters' lines that spectrum `i` of a run fetches."""
+    batches, lines, run = table.shape[1], 2 * SWEEP, stop - first
+    after = (
+        sets[i] * batches + batch + 1 if batch + 1 < batches else sets[stop % len(sets)] * batches
+    )
+    return after * lines + (i - first) * lines // run, lines // run + 1
 
 
 @inline
@@ -81,12 +120,21 @@ def _peak(z: np.ndarray, first: int, count: int, halfway: Pair) -> Pair:
 
 @kernel
 def _transform(
-    spectrum: np.ndarray, filters: np.ndarray, z: np.ndarray, start: int, count: int
+    spectrum: np.ndarray,
+    table: np.ndarray,
+    which: tuple[int, int],
+    ahead: tuple[int, int],
+    z: np.ndarray,
+    start: int,
+    count: int,
 ) -> None:
     """The product's inverse FFT, or at least `count` samples of it: three rounds of radix 8."""
+    filters = table[which]
     for a in range(8):
         for b in range(8):
             at = 64 * a + 8 * b
+            for line in range(ahead[1] * at // SWEEP, ahead[1] * (at + 8) // SWEEP):
+                prefetch(table, ahead[0] + line)
             first = _times(filters, at, spectrum[a + 8 * b])
             _radix8(first, filters, at, 1, spectrum, a + 8 * b, 64, z)
         for k in range(8):

@@ -197,5 +197,7 @@ def execute(
         run(options)
     except (InputError, OSError) as error:
         sys.exit(f"{parser.prog}: error: {' '.join(str(error).split())}")
+    except MemoryError:  # CuPy's too
+        sys.exit(f"{parser.prog}: error: memory ran out; free some, or use fewer --workers")
     except KeyboardInterrupt:
         parser.exit(130, f"{parser.prog}: interrupted\n")

@@ -4,157 +4,44 @@ B = sum_k p_k sum_t sum_j w_j |s u_j|³ g(x_ktj), where s holds the detectors' s
 the length of z along s u_j, and g(x) = exp(x²/2) / x⁵ is the integral over phase and distance.
 """
 
-import numba
+from collections.abc import Sequence
+
 import numpy as np
 
-from hybridsearch.backend.lanes import (
-    LANES,
-    Lanes,
-    inline,
-    kernel,
-    largest,
-    load,
-    splat,
-    store,
-    where_above,
-)
+from hybridsearch.backend.base import ENTRIES, Array, Backend
 from hybridsearch.coincidence.sky import Sky
 
-_DEPTH = 6.0  # terms that cannot come within e^-6 of the largest are skipped
-_ONE = np.float32(1)
+_DEPTH = 6.0  # terms that do not come within e^-6 of the largest are left out
 
 
 def log_bayes_factor(
-    sky: Sky, log_prior: np.ndarray, first: np.ndarray, others: np.ndarray, sensitivity: np.ndarray
+    backend: Backend,
+    sky: Sky,
+    sensitivity: np.ndarray,
+    log_prior: np.ndarray,
+    first: Array,
+    which: np.ndarray,
+    others: Sequence[Array],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """ln B of n candidates, and the template and each detector's sample that add most to it.
 
     Parameters
     ----------
-    log_prior
-        (n, templates).
-    first
-        The first detector's complex SNR, (n, templates, samples).
-    others
-        The others', (n, templates, detectors - 1, samples), about the same time and longer at each
-        end by at least the greatest delay.
     sensitivity
         (n, detectors), against the bank's noise.
+    log_prior
+        (n, templates).
+    first, which
+        `first[which]` is the first detector's complex SNR, (n, templates, samples).
+    others
+        Each other detector's, about the same time and longer at each end by at least the greatest
+        delay.
     """
-    offsets = sky.delay[:, 1:] + (others.shape[-1] - first.shape[-1]) // 2
-    responses = np.moveaxis(sky.response.reshape(-1, LANES, sky.delay.shape[1]), 2, 1)
-    parts = [responses.real, responses.imag, sky.weight.reshape(-1, 1, LANES)]
+    offsets = sky.delay[:, 1:] + (others[0].shape[-1] - first.shape[-1]) // 2
+    responses = np.moveaxis(sky.response.reshape(-1, ENTRIES, sky.delay.shape[1]), 2, 1)
+    parts = [responses.real, responses.imag, sky.weight.reshape(-1, 1, ENTRIES)]
     table = np.concatenate(parts, axis=1, dtype=np.float32)
-    log_b, best = _sum(table, offsets, log_prior, first, others, sensitivity.astype(np.float32))
+    weights = sensitivity.astype(np.float32), log_prior.astype(np.float32)
+    log_b, best = backend.coherent_sums(table, offsets, *weights, first, which, others, _DEPTH)
     template, time, delay = best.T
     return log_b, template, np.column_stack([time, time[:, None] + offsets[delay]])
-
-
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _sum(
-    table: np.ndarray,
-    offsets: np.ndarray,
-    log_prior: np.ndarray,
-    first: np.ndarray,
-    others: np.ndarray,
-    sensitivity: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    log_b, best = np.empty(len(first)), np.zeros((len(first), 3), np.int64)
-    scaled, total = np.empty(table.shape, np.float32), np.empty(LANES, np.float32)
-    for n in range(len(first)):
-        _rescale(table, sensitivity[n], scaled)
-        a, b = first[n], others[n]
-        own = (log_prior[n].reshape(-1, 1) + (a.real**2 + a.imag**2) / 2).astype(np.float32)
-        power = (b.real**2 + b.imag**2) * np.float32(0.5)
-        most = np.zeros(len(a), np.float32)  # that the other detectors can add to a template
-        for k, d in np.ndindex(b.shape[:2]):
-            loudest = np.float32(0)
-            for value in power[k, d]:
-                loudest = max(loudest, value)
-            most[k] += loudest
-        # Start at the highest ceiling, so that the largest term is soon nearly known.
-        best[n, 0], best[n, 1] = divmod((own + most.reshape(-1, 1)).argmax(), a.shape[1])
-        peak = _terms(scaled, offsets, log_prior[n], a, b, own, power, most, total, best[n])
-        log_b[n] = peak + np.log(total.sum() + 1e-300)
-    return log_b, best
-
-
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _rescale(table: np.ndarray, sensitivity: np.ndarray, scaled: np.ndarray) -> None:
-    """The dictionary at these sensitivities, with responses of length 1 / sqrt(2)."""
-    parts = 2 * len(sensitivity)
-    factors, square = np.concatenate((sensitivity, sensitivity)), np.empty(LANES, np.float32)
-    for row in range(len(table)):
-        square[:] = 0
-        for part in range(parts):
-            for j in range(LANES):
-                square[j] += (factors[part] * table[row, part, j]) ** 2
-        for j in range(LANES):
-            scaled[row, parts, j] = table[row, parts, j] * square[j] * np.sqrt(square[j])
-            square[j] = np.sqrt(np.float32(0.5) / square[j])
-        for part in range(parts):
-            for j in range(LANES):
-                scaled[row, part, j] = factors[part] * table[row, part, j] * square[j]
-
-
-@kernel
-def _terms(
-    scaled: np.ndarray,
-    offsets: np.ndarray,
-    log_prior: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-    own: np.ndarray,
-    power: np.ndarray,
-    most: np.ndarray,
-    total: np.ndarray,
-    best: np.ndarray,
-) -> np.float32:
-    """Return the largest exponent, and leave in `total` the sum relative to it.
-
-    `best` gives the template and time to start from, and gets those and the delay of the largest.
-    """
-    (templates, times), rows, partners = a.shape, len(scaled) // len(offsets), b.shape[1]
-    k, t, peak, depth, sums = best[0], best[1], np.float32(-1e30), np.float32(_DEPTH), splat(0)
-    for _ in range(a.size):
-        for delay in range(len(offsets) if own[k, t] + most[k] > peak - depth else 0):
-            ceiling = own[k, t] + power[k, 0, t + offsets[delay, 0]]
-            if partners > 1:
-                ceiling += power[k, 1, t + offsets[delay, 1]]
-            for row in range(delay * rows, (delay + 1) * rows if ceiling > peak - depth else 0):
-                at = row * scaled.shape[1]
-                real, imag = _along(scaled, at, partners + 1, a[k, t])
-                for d in range(partners):
-                    more = _along(scaled, at + d + 1, partners + 1, b[k, d, t + offsets[delay, d]])
-                    real, imag = real + more[0], imag + more[1]
-                halves = real * real + imag * imag  # x²/2
-                half, prior = largest(halves), np.float32(log_prior[k])
-                if prior + half < peak - depth:
-                    continue
-                if prior + half > peak:
-                    sums = sums * _exp(splat(peak - prior - half))
-                    peak, best[0], best[1], best[2] = prior + half, k, t, delay
-                square = max(half + half, np.float32(9))
-                weight = load(scaled, at + 2 * partners + 2) * splat(
-                    _ONE / (square * square * np.sqrt(square))
-                )
-                sums = sums + weight * _exp(halves + splat(prior - peak))
-        k, t = (k, t + 1) if t + 1 < times else ((k + 1) % templates, 0)
-    store(total, 0, sums)
-    return peak
-
-
-@inline
-def _along(scaled: np.ndarray, at: int, detectors: int, z: complex) -> tuple[Lanes, Lanes]:
-    """z times the conjugates of one detector's responses."""
-    a, b, c, d = load(scaled, at), load(scaled, at + detectors), splat(z.real), splat(z.imag)
-    return a * c + b * d, a * d - b * c
-
-
-@inline
-def _exp(y: Lanes) -> Lanes:
-    """(1 + y/1024)^1024, for y <= 0."""
-    value = splat(1) + where_above(y, splat(-40), y, splat(-40)) * splat(1 / 1024)
-    for _ in range(10):
-        value = value * value
-    return value

@@ -15,9 +15,9 @@ from hybridsearch.coincidence.sky import Sky
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.columns import Columns
 from hybridsearch.filtering.stream import Stream
+from hybridsearch.filtering.triggers import NEAR, Triggers
 from hybridsearch.filtering.vetoes import measure_fits
 
-_REACH = 12  # ticks to each side of a trigger within which its likely templates peak
 _KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only scale it
 # The most by which ln B may exceed its ceiling. Such a pair was sought in fewer slides than others
 # as loud, up to a factor of three, and counts for that much more.
@@ -76,10 +76,11 @@ def _pairs(streams: Sequence[Stream], sky: Sky, slides: Slides, slack: float) ->
         order = [own, *(other for other in range(len(streams)) if other != own)]
         led, turned, back = [streams[i] for i in order], sky.reordered(order), np.argsort(order)
         screened = screen(led, np.array(order[1:]) - own, turned, slides, slack)
+        screened = screened[np.argsort(led[0].triggers.cell[screened.trigger], kind="stable")]
         weights = _heeded(led, screened)
         screened, weights = screened[weights[:, 0] == 1], weights[weights[:, 0] == 1]
-        for first in range(0, len(screened) + 1, _BATCH):
-            part, heeded = screened[first : first + _BATCH], weights[first : first + _BATCH]
+        for batch in led[0].matched.backend.batches(len(screened), _BATCH):
+            part, heeded = screened[batch], weights[batch]
             row, log_bayes, ticks = _combine(led, turned, part, heeded)
             delay = ticks - _ticks(led, part)
             reached = slides.reaching(coherent_snr(np.minimum(log_bayes, part.limit)))
@@ -106,31 +107,36 @@ def _combine(
     streams: Sequence[Stream], sky: Sky, pairs: Screened, heeded: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The best row, ln B, and each detector's tick, for triggers of the first stream."""
-    distinct, again = np.unique(pairs.trigger, return_inverse=True)
-    kept, log_prior, first = (column[again] for column in _likeliest(streams[0], distinct))
-    triggers, reach = streams[0].triggers[pairs.trigger], _REACH + (sky.travel.max() + 1) // 2 * 2
-    ticks = _ticks(streams, pairs)
-    around = list(zip(streams, ticks.T, strict=True))
-    others = np.stack([s.matched.cell_snr(triggers.cell, t, reach, kept) for s, t in around[1:]], 2)
-    sensitivity = np.column_stack([stream.sensitivity(triggers.row, t) for stream, t in around])
-    others *= heeded[:, None, 1:, None]
-    sensitivity *= heeded
-    log_bayes, template, samples = log_bayes_factor(sky, log_prior, first, others, sensitivity)
+    matched, (distinct, again) = streams[0].matched, np.unique(pairs.trigger, return_inverse=True)
+    triggers, reach = streams[0].triggers[distinct], NEAR + (sky.travel.max() + 1) // 2 * 2
+    kept, log_prior = _likeliest(triggers, matched.filters.log_prior)
+    first = matched.cell_snr(triggers.cell, triggers.tick, NEAR, kept)
+    cells, rows, kept, ticks = (
+        triggers.cell[again],
+        triggers.row[again],
+        kept[again],
+        _ticks(streams, pairs),
+    )
+    others = [
+        stream.matched.cell_snr(cells, ticks[:, i], reach, kept, heeded[:, i, None])
+        for i, stream in enumerate(streams)
+        if i
+    ]
+    sensitivity = np.column_stack(
+        [s.sensitivity(rows, t) for s, t in zip(streams, ticks.T, strict=True)]
+    )
+    log_bayes, template, samples = log_bayes_factor(
+        matched.backend, sky, sensitivity * heeded, log_prior[again], first, again, others
+    )
     best = kept[np.arange(len(pairs)), template]
-    starts = ticks // 2 * 2 - [_REACH, *[reach] * len(streams[1:])]
-    return streams[0].matched.filters.cell_rows[triggers.cell, best], log_bayes, starts + samples
+    starts = ticks // 2 * 2 - [NEAR, *[reach] * len(others)]
+    return matched.filters.cell_rows[cells, best], log_bayes, starts + samples
 
 
-def _likeliest(stream: Stream, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of some triggers' neighbours: which to keep, their log prior, and their SNR series.
-
-    The prior is raised to stand for those left out.
-    """
-    triggers, bank = stream.triggers[index], stream.matched.filters.bank
-    z = stream.matched.cell_snr(triggers.cell, triggers.tick, _REACH)
-    log_prior = np.log(bank.prior[bank.coarse.neighbours[triggers.cell]])
-    terms = log_prior + np.abs(z).max(axis=2).astype(float) ** 2 / 2
-    kept = np.arange(len(index))[:, None], np.argsort(-terms, axis=1)[:, :_KEPT]
-    shares = np.exp(terms - terms.max(axis=1, keepdims=True))
-    raised = np.log(shares.sum(axis=1) / shares[kept].sum(axis=1))
-    return kept[1], log_prior[kept] + raised[:, None], z[kept]
+def _likeliest(triggers: Triggers, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which neighbours to keep, and their log prior, raised to stand for those left out."""
+    kept = np.argsort(-triggers.shares, axis=1, kind="stable")[:, :_KEPT]
+    share = np.take_along_axis(triggers.shares, kept, axis=1).sum(axis=1) / triggers.shares.sum(
+        axis=1
+    )
+    return kept, log_prior[triggers.cell[:, None], kept] - np.log(share)[:, None]

@@ -47,13 +47,13 @@ def screen(
     counts = np.where(slides.clear(triggers.tick), counts, np.minimum(counts, 1))
     counts *= (triggers.tick >= slides.span.start) & (triggers.tick < slides.span.stop)
     ends, tables = np.cumsum(counts), []
-    for first in range(0, counts.sum() + 1, _BATCH):
-        numbers = np.arange(first, min(first + _BATCH, counts.sum()))
+    for part in own.matched.backend.batches(counts.sum(), _BATCH):
+        numbers = np.arange(part.start, part.stop)
         index = np.searchsorted(ends, numbers, "right")
         slide, rows = numbers - (ends - counts)[index], triggers.row[index]
         beside = slides.move(triggers.tick[index], slide, places[:, None])
         powers = [
-            np.minimum(other.matched.loudest(rows, ticks, travel + 1) ** 2, most[index])
+            np.minimum(other.matched.loudest(rows, ticks, travel + 1), most[index])
             for other, ticks, travel in zip(others, beside, sky.travel[0, 1:], strict=True)
         ]
         limit = _relaxed(alone[index] + _together(powers - handicaps) / 2)

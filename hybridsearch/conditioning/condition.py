@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hybridsearch.conditioning.blocks import fade_ends
+from hybridsearch.backend.base import Array, Backend
 from hybridsearch.conditioning.drift import Drift, correct_drift
+from hybridsearch.conditioning.ramps import fade_ends
 from hybridsearch.conditioning.recolouring import is_white, recolour
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.conditioning.spectrum import estimate_psd
@@ -21,6 +22,7 @@ class Conditioned:
     """One detector's strain, ready to be filtered."""
 
     white: np.ndarray  # float32 at RATE
+    on_device: Array  # the same
     whitener: Whitener
     asd: float  # the typical ASD, in strain per root Hz
     drift: Drift
@@ -29,17 +31,21 @@ class Conditioned:
     was_white: bool  # whether the input had been whitened already
 
 
-def condition(strain: np.ndarray, unit: float, f_lower: float, judge: Judge) -> Conditioned:
+def condition(
+    backend: Backend, strain: Array, unit: float, f_lower: float, judge: Judge
+) -> Conditioned:
     """Whiten what `resample` returned, remove its loud glitches and flatten its drift."""
-    psd = estimate_psd(strain[RATE:-RATE], f_lower)
+    psd = estimate_psd(backend, strain[RATE:-RATE], f_lower)
     if was_white := is_white(psd):
-        strain, unit = recolour(strain, psd)
-        psd = estimate_psd(strain[RATE:-RATE], f_lower)
+        coloured, unit = recolour(backend.to_host(strain), psd)
+        strain = backend.to_device(coloured)
+        psd = estimate_psd(backend, strain[RATE:-RATE], f_lower)
     whitener = Whitener.from_psd(psd, f_lower)
-    white = whitener.whiten(strain)
+    white = backend.to_host(whitener.whiten(backend, strain))
     fade_ends(white, 3 * RATE // 2, 2 * RATE)
     holes, mergers = remove_glitches(white, whitener, judge)
     usable = ~(holes | mergers)
     usable[: 2 * RATE] = usable[-2 * RATE :] = False
-    white, drift = correct_drift(white, usable, whitener.live, f_lower)
-    return Conditioned(white, whitener, whitener.asd * unit, drift, runs(holes), mergers, was_white)
+    flat, drift = correct_drift(backend, backend.to_device(white), usable, whitener.live, f_lower)
+    white, asd = backend.to_host(flat), whitener.asd * unit
+    return Conditioned(white, flat, whitener, asd, drift, runs(holes), mergers, was_white)

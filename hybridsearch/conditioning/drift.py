@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage
+from scipy import ndimage
 
+from hybridsearch.backend.base import Array, Backend
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.conditioning.spectrum import PIECE, band_edges
 
@@ -30,35 +30,28 @@ class Drift:
 
 
 def correct_drift(
-    white: np.ndarray, usable: np.ndarray, live: np.ndarray, f_lower: float
-) -> tuple[np.ndarray, Drift]:
+    backend: Backend, white: Array, usable: np.ndarray, live: np.ndarray, f_lower: float
+) -> tuple[Array, Drift]:
     """Whitened strain with unit variance in every band at every time, and what that took.
 
     `usable` marks the samples that show the noise level, and `live` the PSD's frequencies that do.
     """
     window = np.sin(np.pi * np.arange(RATE) / RATE).astype(np.float32)
-    frames = sliding_window_view(_padded(white), RATE)[::HOP]
-    spectra = fft.rfft(frames * window, overwrite_x=True)
+    whole = _whole_frames(usable)
     edges = band_edges(f_lower)
     bands = (edges[:-1, None] < _FREQUENCIES) & (edges[1:, None] - 1 > _FREQUENCIES) & live[::PIECE]
     widths = np.maximum(bands.sum(axis=1), 1)
-    both_parts = np.repeat(bands.T, 2, axis=0).astype(np.float32)
-    power = np.square(spectra.view(np.float32)) @ both_parts / (widths * HOP)
-    variance = _noise_level(power, _whole_frames(usable), widths)
-    drift = Drift(edges, np.maximum(variance, 0.05) ** -0.5)
-
-    spectra *= drift.gain.astype("f4") @ drift.shares(_FREQUENCIES).astype("f4")
-    frames = fft.irfft(spectra, overwrite_x=True)
-    frames *= window
-    return (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[: len(white)], drift
-
-
-def _padded(series: np.ndarray) -> np.ndarray:
-    return np.pad(series, (HOP, HOP + -len(series) % HOP))
+    power = backend.periodograms(white, window, -HOP, len(whole)) @ bands.T.astype(np.float32)
+    drift = Drift(
+        edges, np.maximum(_noise_level(power / (widths * HOP), whole, widths), 0.05) ** -0.5
+    )
+    gain, shares = (drift.gain / RATE).astype("f4"), drift.shares(_FREQUENCIES).astype("f4")
+    return backend.equalise(white, window, gain, shares), drift
 
 
 def _whole_frames(usable: np.ndarray) -> np.ndarray:
-    halves = np.asarray(_padded(usable).reshape(-1, HOP).all(axis=1))
+    padded = np.pad(usable, (HOP, HOP + -len(usable) % HOP))
+    halves = np.asarray(padded.reshape(-1, HOP).all(axis=1))
     return halves[:-1] & halves[1:]
 
 

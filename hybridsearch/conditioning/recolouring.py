@@ -6,7 +6,7 @@ Its mergers were whitened with it, by a spectrum that is lost. O3's is the best 
 import numpy as np
 from scipy import fft
 
-from hybridsearch.conditioning.blocks import ramp
+from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.conditioning.spectrum import FREQUENCIES
 from hybridsearch.physics.noise_curves import TYPICAL_O3, noise_curve

@@ -1,9 +1,9 @@
 """The noise spectrum of a stretch of strain, unmoved by the glitches and mergers in it."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
+from hybridsearch.backend.base import Array, Backend
 from hybridsearch.conditioning.resample import F_UPPER, RATE
 
 PIECE = 4  # s; longer pieces resolve lines better but leave a noisier estimate
@@ -16,12 +16,10 @@ def band_edges(f_lower: float) -> np.ndarray:
     return np.array([f_lower, *(f for f in (40, 80, 160) if f > 1.3 * f_lower), F_UPPER])
 
 
-def estimate_psd(strain: np.ndarray, f_lower: float) -> np.ndarray:
+def estimate_psd(backend: Backend, strain: Array, f_lower: float) -> np.ndarray:
     """The one-sided PSD at `FREQUENCIES`: Welch's mean over the pieces that hold no transient."""
     window = np.hanning(PIECE * RATE + 1)[:-1].astype(np.float32)
-    pieces = sliding_window_view(strain, len(window))[:: len(window) // 2]
-    power = np.abs(fft.rfft(pieces * window, overwrite_x=True))
-    power *= power
+    power = backend.periodograms(strain, window, 0, 2 * len(strain) // len(window) - 1)
     quiet = _quiet(power, f_lower)
     psd = (quiet.astype(np.float32) @ power).astype(float) / quiet.sum()
     return _smooth(psd * 2 / (RATE * np.sum(window**2)) + 1e-60, int(quiet.sum()))
@@ -29,7 +27,8 @@ def estimate_psd(strain: np.ndarray, f_lower: float) -> np.ndarray:
 
 def _quiet(power: np.ndarray, f_lower: float) -> np.ndarray:
     """Which pieces have no band far above its usual level; at least half of them."""
-    typical = np.median(power[:: len(power) // 32 + 1], axis=0) + np.float32(1e-30)
+    some = np.sort(np.ascontiguousarray(power[:: len(power) // 32 + 1].T)).T  # quicker than median
+    typical = (some[(len(some) - 1) // 2] + some[len(some) // 2]) / 2 + np.float32(1e-30)
     edges = (band_edges(f_lower) * PIECE).astype(int)
     bins = np.arange(power.shape[1])[:, None]
     levels = power @ (((bins >= edges[:-1]) & (bins < edges[1:])) / typical[:, None]).astype("f4")

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from scipy import fft, linalg, ndimage
 
-from hybridsearch.conditioning.blocks import overlapping
+from hybridsearch.backend.base import Array, Backend
 from hybridsearch.conditioning.resample import F_UPPER, RATE
 from hybridsearch.conditioning.spectrum import FREQUENCIES, PIECE
 
 REACH = PIECE * RATE // 2  # samples that the filter extends to each side
-_BLOCK = 32 * RATE
+_BLOCK = 16 * RATE
 _BUCKET = 100 * PIECE
 _WALL = 19 * PIECE  # the frequencies below 19 Hz, where noise rises steeply as they fall
 
@@ -40,12 +40,12 @@ class Whitener:
         one_sided = np.r_[self.taps[REACH], 2 * self.taps[REACH + 1 : -1]]
         return fft.rfft(one_sided, size).real
 
-    def whiten(self, strain: np.ndarray) -> np.ndarray:
+    def whiten(self, backend: Backend, strain: Array) -> Array:
         """The strain with, in the band, the spectrum of white noise of unit variance."""
         keep = range(REACH, _BLOCK - REACH)
-        spectra = fft.rfft(overlapping(strain, _BLOCK, keep))
-        spectra *= (self.response(_BLOCK) / (self.asd * np.sqrt(RATE / 2))).astype(np.float32)
-        return fft.irfft(spectra, overwrite_x=True)[:, REACH:-REACH].ravel()[: len(strain)]
+        response = self.response(_BLOCK) / (_BLOCK * self.asd * np.sqrt(RATE / 2))
+        spectra = backend.block_spectra(strain, _BLOCK, keep, response)
+        return backend.real_series(spectra, _BLOCK, keep, len(strain))
 
     def inpaint(self, white: np.ndarray, first: int, stop: int) -> None:
         """Give the strain's samples `first` to `stop` the values that minimise `white`, in place.

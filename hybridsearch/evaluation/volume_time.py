@@ -28,7 +28,6 @@ from hybridsearch.simulation.injections import Injections
 from hybridsearch.strain.hdf import refuse_strain
 from hybridsearch.strain.series import Series
 from hybridsearch.strain.spans import contains, difference, duration, union
-from hybridsearch.workers import run_tasks
 
 YEAR = 31_557_600  # s
 COUNT, LEAST_COUNT = 2000, 100  # injections
@@ -125,7 +124,7 @@ def measure_volume_time(
         raise InputError("the slides hold no event to set a threshold; give more data or --slides")
     workers, client, journal = map(options.get, ("workers", "client", "journal"))
     task = functools.partial(recover, engine)
-    found = run_tasks(task, visits, workers, "Injecting", client, journal)
+    found = engine.map(task, visits, workers, "Injecting", client, journal)
     injections = _counted(Injections.concatenate(list(found)), result)
     background = Background.of_rates(noise.stat, noise.far, noise.livetime, noise.error)
     block = injections.columns.get("block")

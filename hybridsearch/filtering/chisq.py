@@ -19,18 +19,18 @@ def power_chisq(
     matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The complex SNR and the chi-squared per degree of freedom, at the peak within half a tick."""
-    filters = matched.filters
+    filters, backend = matched.filters, matched.backend
     distinct, index = np.unique(rows, return_inverse=True)
-    ratios = filters.ratios(distinct, LONG)
-    ratios *= matched.norms.scale[filters.waveform[distinct], None]
-    products = matched.backend.to_host(matched.spectra(filters.group[rows], ticks, LONG))
-    products *= ratios[index]
-    nearby = np.abs(products @ _SHIFTS.T) * (np.abs(_OFFSETS - ticks[:, None] % 2) <= 0.5)
-    products *= _SHIFTS[nearby.argmax(axis=1)]
-    response = matched.norms.response[: -1 : filters.block // LONG]
-    expected = np.abs(ratios) * np.float32(response * filters.tilt(_FREQUENCIES))
-    edges, shares = _bins(expected**2)
-    parts = _sums(products, edges[index])
+    ratios, spectra = (
+        matched.ratios(distinct, LONG),
+        matched.spectra(filters.group[rows], ticks, LONG),
+    )
+    response = matched.norms.response[: -1 : filters.block // LONG] * filters.tilt(_FREQUENCIES)
+    expected = filters.interpolate(ratios.amplitude, LONG, range(len(_FREQUENCIES)))
+    edges, shares = _bins((expected * response.astype(np.float32)) ** 2)
+    sums = backend.band_sums(spectra, backend.waves(ratios), index, edges[index], _SHIFTS)
+    nearby = np.abs(sums.sum(axis=2)) * (np.abs(_OFFSETS - ticks[:, None] % 2) <= 0.5)
+    parts = sums[np.arange(len(rows)), nearby.argmax(axis=1)].astype(complex)
     z = parts.sum(axis=1)
     return z, (np.sum(np.abs(parts) ** 2 / shares[index], axis=1) - np.abs(z) ** 2) / DEGREES
 
@@ -55,11 +55,3 @@ def _bins(power: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             share += step
         shares[i, count] = max(share, 1e-3)
     return edges, shares
-
-
-@numba.njit(cache=True, fastmath=True)
-def _sums(products: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(products), BINS), np.complex128)
-    for i, b in np.ndindex(sums.shape):
-        sums[i, b] = products[i, edges[i, b] : edges[i, b + 1]].sum()
-    return sums

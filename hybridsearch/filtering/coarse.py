@@ -4,7 +4,6 @@ import numpy as np
 
 from hybridsearch.backend.base import SWEEP
 from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH, COARSE_TIMES
-from hybridsearch.conditioning.blocks import padded
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.clustering import loudest_nearby
 from hybridsearch.filtering.filters import COARSE, COMPLEX_RATE
@@ -21,9 +20,8 @@ def coarse_peaks(matched: MatchedFilter, gates: Gates) -> tuple[np.ndarray, np.n
     """The cell and even tick of each peak that passes the gates."""
     filters, norms, backend = matched.filters, matched.norms, matched.backend
     finer, size = COMPLEX_RATE // COARSE_BANDWIDTH, COARSE * COMPLEX_RATE
-    keep = range(finer * _KEEP.start, finer * _KEEP.stop)
-    series, starts = padded(matched.series, size, keep, backend.xp)
-    spectra = backend.spectra(series, starts, size)[:, filters.coarse_bins].copy()
+    starts = np.arange(0, len(matched.series), finer * len(_KEEP)) - finer * _KEEP.start
+    spectra = backend.spectra(matched.series, starts, size, filters.coarse_bins)
     sets, halfway = np.zeros(len(starts), int), norms.coarse_halfway[None]
     power, place = backend.peaks(spectra, filters.coarse, sets, halfway, _KEEP, _CELL)
 

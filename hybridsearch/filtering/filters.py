@@ -5,12 +5,12 @@ once; what remains of each template, its ratio to that chirp, then lasts under a
 template's SNR at any time costs one short FFT. Nothing here depends on the noise.
 """
 
-from collections.abc import Callable
+import functools
 
 import numpy as np
 from scipy import ndimage
 
-from hybridsearch.backend.base import SWEEP, Backend, FilterSets
+from hybridsearch.backend.base import SWEEP, Backend, FilterSets, Waves
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH, lead_times, sharing_a_chirp
 from hybridsearch.conditioning.resample import RATE
@@ -46,6 +46,8 @@ class Filters:
         (rows,): what each row is.
     cell_rows, glitch_rows
         The rows of each cell's neighbours, and of the glitch shapes as one more set.
+    log_prior
+        Of each cell's neighbours.
     cells, glitches, coarse
         Their filters, and the coarse templates', on the device.
     chirps
@@ -55,6 +57,7 @@ class Filters:
 
     def __init__(self, bank: Bank, backend: Backend) -> None:
         self.bank, self.backend, self.nodes = bank, backend, bank.metric.frequencies
+        self._places, self._node_tilt = functools.cache(self._find_places), self.tilt(self.nodes)
         shapes = glitch_amplitude(self.nodes, _GLITCH_F0.reshape(-1, 1), _GLITCH_GBW.reshape(-1, 1))
         self.amplitude = self._normalised(np.vstack([bank.amplitude, shapes]))
         self.power = self.amplitude**2
@@ -69,18 +72,17 @@ class Filters:
         keys = np.union1d(*wanted)
         self.group, self.waveform = np.divmod(keys, count)
         self.cell_rows, self.glitch_rows = (np.searchsorted(keys, key) for key in wanted)
+        self.log_prior = np.log(bank.prior)[bank.coarse.neighbours].astype(np.float32)
         self.cells, self.glitches = self._pack(self.cell_rows), self._pack(self.glitch_rows)
 
         first, amplitude = int(self.nodes[0] * COARSE), self._normalised(bank.coarse.amplitude)
-        self.coarse_bins, self.coarse_power = slice(first, first + SWEEP), amplitude**2
-        coarse = self._sampled(amplitude, -bank.coarse.phase, COARSE)
-        self.coarse = backend.pack(lambda _: coarse[:, self.coarse_bins], 1)
+        self.coarse_bins, self.coarse_power = range(first, first + SWEEP), amplitude**2
+        coarse = self._waves(amplitude, -bank.coarse.phase, COARSE, self.coarse_bins)
+        self.coarse = backend.pack(lambda _: coarse, 1)
 
         self.lead = lead_time(bank)
         self.block = max(16, 2 ** int(np.ceil(np.log2(2 * self.lead))))  # s
-        self.chirps = [
-            backend.xp.asarray(c.astype(np.complex64, order="C")) for c in self._chirps()
-        ]
+        self.chirps = [backend.to_device(c.astype(np.complex64, order="C")) for c in self._chirps()]
 
     def tilt(self, frequencies: np.ndarray) -> np.ndarray:
         """The amplitude of every common chirp: an inspiral's, from the start frequency.
@@ -92,27 +94,29 @@ class Filters:
         lift = 1 + max((_WALL / start) ** 12 - 1, 0) * (start / positive) ** 6
         return (frequencies >= start) * (positive / 100) ** (-7 / 6) * lift
 
-    def interpolator(self, frequencies: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """A function that takes float32 rows from the nodes to `frequencies`, linearly."""
-        place = np.interp(frequencies, self.nodes, np.arange(len(self.nodes)))
-        below = np.minimum(place.astype(int), len(self.nodes) - 2)
-        share = (place - below).astype(np.float32)
-        return lambda rows: rows.take(below, axis=1) + np.diff(rows).take(below, axis=1) * share
+    def interpolate(self, rows: np.ndarray, seconds: int, bins: range) -> np.ndarray:
+        """Rows at the nodes, taken linearly to those bins of a transform of `seconds`."""
+        below, share = self._places(seconds, bins)
+        return rows.take(below, axis=1) + np.diff(rows).take(below, axis=1) * share
 
-    def ratios(self, rows: np.ndarray, seconds: int) -> np.ndarray:
-        """Conjugate spectra of rows over their chirps, for a transform of `seconds` and back."""
+    def ratios(self, rows: np.ndarray, seconds: int, scale: np.ndarray | None = None) -> Waves:
+        """Conjugate spectra of rows over their chirps, for a transform of `seconds` and back.
+
+        `scale` gives each waveform a factor.
+        """
         waveforms = self.waveform[rows]
+        amplitude = self.amplitude[waveforms] * (1 if scale is None else scale[waveforms, None])
         angle = self._common_phase[self.group[rows]] - self._phase[waveforms]
-        return self._sampled(self.amplitude[waveforms], angle, seconds)
+        return self._waves(amplitude, angle, seconds, range(seconds * COMPLEX_RATE))
 
-    def _sampled(self, amplitude: np.ndarray, angle: np.ndarray, seconds: int) -> np.ndarray:
-        size = seconds * COMPLEX_RATE
-        between_nodes = self.interpolator(np.arange(size) / seconds)
-        length = between_nodes(amplitude / (size * self.tilt(self.nodes)).astype("f4"))
-        angle = between_nodes(angle)
-        ratios = np.empty(angle.shape, np.complex64)
-        ratios.real, ratios.imag = length * np.cos(angle), length * np.sin(angle)
-        return ratios
+    def _waves(self, amplitude: np.ndarray, angle: np.ndarray, seconds: int, bins: range) -> Waves:
+        amplitude = amplitude / (seconds * COMPLEX_RATE * self._node_tilt).astype(np.float32)
+        return Waves(amplitude, angle, *self._places(seconds, bins))
+
+    def _find_places(self, seconds: int, bins: range) -> tuple[np.ndarray, np.ndarray]:
+        place = np.interp(np.array(bins) / seconds, self.nodes, np.arange(len(self.nodes)))
+        below = np.minimum(place.astype(np.int32), len(self.nodes) - 2)
+        return below, (place - below).astype(np.float32)
 
     def _normalised(self, amplitude: np.ndarray) -> np.ndarray:
         return (amplitude / self.bank.metric.sigma(amplitude)[:, None] / UNIT_ASD).astype("f4")

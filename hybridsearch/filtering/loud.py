@@ -27,7 +27,7 @@ def merger_behind(
     piece = white[max(start, 0) : transient.stop + _MARGIN]
     piece = np.pad(piece, (max(-start, 0), max(transient.stop + _MARGIN - len(white), 0)))
     piece /= np.sqrt(transient.noise)
-    matched = MatchedFilter(norms_of(filters, whitener), piece)
+    matched = MatchedFilter(norms_of(filters, whitener), filters.backend.to_device(piece))
     span = transient.first - start - _SLACK, transient.stop - start + _SLACK
     triggers = find_triggers(matched, *span, Gates(0.4 * np.sqrt(transient.energy)))
     if not len(triggers):

@@ -6,12 +6,10 @@ noise. A template's time is the one that its phase refers to, `Bank.merger_time`
 
 import functools
 
-import numba
 import numpy as np
-from scipy import fft
 
-from hybridsearch.backend.base import SWEEP, Array, FilterSets
-from hybridsearch.conditioning.blocks import overlapping, ramp
+from hybridsearch.backend.base import SWEEP, Array, FilterSets, Waves
+from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.conditioning.resample import F_UPPER, RATE
 from hybridsearch.filtering.filters import COMPLEX_RATE, LOW_RATE, SHORT
 from hybridsearch.filtering.norms import Norms
@@ -30,61 +28,56 @@ class MatchedFilter:
         On the device, at `COMPLEX_RATE`, with no chirp taken out.
     """
 
-    def __init__(self, norms: Norms, white: np.ndarray) -> None:
+    def __init__(self, norms: Norms, white: Array) -> None:
         self.norms, self.filters, self.backend = norms, norms.filters, norms.filters.backend
-        block, lead, xp = self.filters.block, self.filters.lead, self.backend.xp
-        blocks = overlapping(white, block * RATE, range(lead * RATE, (block - 1) * RATE))
-        spectra = fft.rfft(blocks)
-        spectra *= norms.response
-        spectra = xp.asarray(spectra)
-
-        def filtered(chirps: Array, row: int, rate: int) -> Array:
-            rows, keep = np.full(len(blocks), row), range(lead * rate, (block - 1) * rate)
-            return self.backend.correlate(spectra, chirps, rows, block * rate, keep).ravel()
-
-        plain, low = self.filters.chirps
-        self.series = filtered(plain, 0, COMPLEX_RATE)[: len(white) // 2]
-        self._low = xp.empty((len(low), len(blocks) * (block - 1 - lead) * LOW_RATE), np.complex64)
-        for group in range(len(low)):
-            self._low[group] = filtered(low, group, LOW_RATE)
+        block, lead, (plain, low) = self.filters.block, self.filters.lead, self.filters.chirps
+        keep = {r: range(lead * r, (block - 1) * r) for r in (RATE, COMPLEX_RATE, LOW_RATE)}
+        spectra = self.backend.block_spectra(white, block * RATE, keep[RATE], norms.response[:-1])
+        self._low_length = len(spectra) * len(keep[LOW_RATE])
+        self._low = self.backend.complex_series(spectra, low, keep[LOW_RATE], self._low_length)
+        self.series = self.backend.complex_series(
+            spectra, plain, keep[COMPLEX_RATE], len(white) // 2
+        )
 
     def spectra(self, groups: np.ndarray, ticks: np.ndarray, seconds: int) -> Array:
         """Transforms of `seconds` of the groups' series, centred on even ticks."""
-        size, low_size = seconds * COMPLEX_RATE, seconds * LOW_RATE
-        spectra = self.backend.spectra(self.series, ticks // 2 - size // 2, size)
-        starts = groups * self._low.shape[1] + ticks // _STEP - low_size // 2
-        low = self.backend.spectra(self._low.ravel(), starts, low_size)
-        low *= self.backend.xp.asarray(_onto_grid(seconds)[ticks % _STEP // 2])
-        spectra[:, :low_size] += low
-        return spectra
+        whole = self._whole_band(ticks, seconds)
+        return self._with_chirps(whole, np.arange(len(ticks)), groups, ticks, seconds)
 
     def snr(self, rows: np.ndarray, ticks: np.ndarray, reach: int) -> np.ndarray:
         """Each row's z at every tick within `reach`, at most 0.7 s, of an even tick."""
-        return self._outputs(rows, ticks, reach, RATE)
+        spectra = self.spectra(self.filters.group[rows], ticks, _WIDE)
+        return self.backend.to_host(self._outputs(spectra, rows, reach, RATE))
 
     def loudest(self, rows: np.ndarray, ticks: np.ndarray, reach: int) -> np.ndarray:
-        """Each row's greatest SNR within `reach` of its tick; cheap for runs of nearby ticks."""
+        """Each row's greatest SNR² within `reach` of its tick; cheap for runs of nearby ticks."""
         piece = ticks // _SHARED
         new = np.ones(len(rows), bool)
         new[1:] = (rows[1:] != rows[:-1]) | (piece[1:] != piece[:-1])
         centres, half = _SHARED * piece + _SHARED // 2, (_SHARED // 2 + reach) // 2 + _TAPS + 2
-        z = self._outputs(rows[new], centres[new], half, COMPLEX_RATE)
+        groups = self.filters.group[rows[new]]
+        spectra = self._with_chirps(self._pieces, piece[new], groups, centres[new], _WIDE)
+        z = self._outputs(spectra, rows[new], half, COMPLEX_RATE)
         starts, either_side = ticks - centres + 2 * half - reach, _to_ticks(2).T[1::2].copy()
-        return _loudest(z, either_side, np.cumsum(new) - 1, starts, 2 * reach + 1)
+        return self.backend.loudest(z, np.cumsum(new) - 1, starts, 2 * reach + 1, either_side)
 
     def cell_snr(
-        self, cells: np.ndarray, ticks: np.ndarray, reach: int, kept: np.ndarray | None = None
-    ) -> np.ndarray:
+        self,
+        cells: np.ndarray,
+        ticks: np.ndarray,
+        reach: int,
+        kept: np.ndarray | None = None,
+        factor: np.ndarray | float = 1,
+    ) -> Array:
         """z within an even `reach`, for each cell's rows or those `kept`: (n, rows, times)."""
-        rows, half = self.filters.cell_rows[cells], reach // 2 + _TAPS
+        rows, start = self.filters.cell_rows[cells], SWEEP // 2 - reach // 2 - _TAPS
         spectra = self.spectra(self.filters.group[rows[:, 0]], ticks, SHORT)
-        keep = range(SWEEP // 2 - half, SWEEP // 2 + half + 1)
         if kept is None:
             kept = np.indices(rows.shape)[1]
-        z = self.backend.samples(spectra, self.filters.cells, cells, kept, keep)
-        rows = np.take_along_axis(rows, kept, axis=1)
-        z *= self.norms.scale[self.filters.waveform[rows], None]
-        return (z.reshape(-1, len(keep)) @ _to_ticks(reach)).reshape(*rows.shape, 2 * reach + 1)
+        scale = self.norms.scale[self.filters.waveform[np.take_along_axis(rows, kept, axis=1)]]
+        return self.backend.samples(
+            spectra, self.filters.cells, cells, kept, scale * factor, start, _to_ticks(reach)
+        )
 
     def cell_peaks(
         self, cells: np.ndarray, ticks: np.ndarray, reach: int
@@ -97,15 +90,32 @@ class MatchedFilter:
         sets = self.filters.glitches, self.filters.glitch_rows, np.zeros(len(ticks), int)
         return np.sqrt(self._peaks(*sets, ticks, reach)[0].max(axis=1))
 
-    def _outputs(self, rows: np.ndarray, ticks: np.ndarray, half: int, rate: int) -> np.ndarray:
-        """Each row's z at `rate`, for `half` samples to each side of an even tick."""
-        distinct, index = np.unique(rows, return_inverse=True)
-        ratios = self.filters.ratios(distinct, _WIDE)
-        ratios *= self.norms.scale[self.filters.waveform[distinct], None]
-        spectra, size = self.spectra(self.filters.group[rows], ticks, _WIDE), _WIDE * rate
+    def ratios(self, rows: np.ndarray, seconds: int) -> Waves:
+        """The rows' filters for `spectra`, scaled to give z."""
+        return self.filters.ratios(rows, seconds, self.norms.scale)
+
+    @functools.cached_property
+    def _pieces(self) -> Array:
+        """The whole band in every piece that `loudest` may need."""
+        return self._whole_band(np.arange(0, 2 * len(self.series), _SHARED) + _SHARED // 2, _WIDE)
+
+    def _whole_band(self, ticks: np.ndarray, seconds: int) -> Array:
+        size = seconds * COMPLEX_RATE
+        return self.backend.spectra(self.series, ticks // 2 - size // 2, size, range(size))
+
+    def _with_chirps(
+        self, whole: Array, which: np.ndarray, groups: np.ndarray, ticks: np.ndarray, seconds: int
+    ) -> Array:
+        starts = groups * self._low_length + ticks // _STEP - seconds * LOW_RATE // 2
+        factors, rows = _onto_grid(seconds), ticks % _STEP // 2
+        return self.backend.add_spectra(whole, which, self._low, starts, factors, rows)
+
+    def _outputs(self, spectra: Array, rows: np.ndarray, half: int, rate: int) -> Array:
+        """Each row's z at `rate`, for `half` samples to each side of its spectrum's centre."""
+        (distinct, index), size = np.unique(rows, return_inverse=True), _WIDE * rate
+        ratios = self.backend.waves(self.ratios(distinct, _WIDE))
         keep = range(size // 2 - half, size // 2 + half + 1)
-        z = self.backend.correlate(spectra, self.backend.xp.asarray(ratios), index, size, keep)
-        return self.backend.to_host(z)
+        return self.backend.correlate(spectra, ratios, index, size, keep)
 
     def _peaks(
         self, sets: FilterSets, rows: np.ndarray, chosen: np.ndarray, ticks: np.ndarray, reach: int
@@ -140,27 +150,3 @@ def _to_ticks(reach: int) -> np.ndarray:
         for ticks in (np.arange(-2 * half, 2 * half + 1, 2), np.arange(-reach, reach + 1))
     )
     return np.linalg.lstsq(known, wanted, rcond=1e-3)[0].astype(np.complex64)
-
-
-@numba.njit(cache=True, fastmath=True)
-def _loudest(
-    z: np.ndarray, either_side: np.ndarray, rows: np.ndarray, starts: np.ndarray, count: int
-) -> np.ndarray:
-    """The greatest |z| of a row in `count` half samples from each start.
-
-    Only the two beside the greatest whole sample are interpolated.
-    """
-    power, half = np.zeros(len(rows), np.float32), either_side.shape[1] // 2
-    for i in range(len(rows)):
-        row, most, best = z[rows[i]], np.float32(-1), 0
-        for t in range((starts[i] + 1) // 2, (starts[i] + count + 1) // 2):
-            here = row[t].real * row[t].real + row[t].imag * row[t].imag
-            best, most = t if here > most else best, max(most, here)
-        near = row[best - half :]
-        for side in range(2):
-            value = np.complex64(0)
-            for j in range(either_side.shape[1]):
-                value += near[j] * either_side[side, j]
-            most = max(most, value.real * value.real + value.imag * value.imag)
-        power[i] = most
-    return np.sqrt(power)

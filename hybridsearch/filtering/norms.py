@@ -43,7 +43,7 @@ class Norms:
         variance, real, imag = factors.astype(np.float32) @ power.T
         next_sample = (real + 1j * imag) / variance  # the correlation between neighbouring outputs
         halfway = np.exp(-0.5j * np.angle(next_sample)) / np.sqrt(2 + 2 * np.abs(next_sample))
-        return np.sqrt(2 * RATE / variance), halfway
+        return np.sqrt(2 * RATE / variance), halfway.astype(np.complex64)
 
 
 @functools.lru_cache(maxsize=4)

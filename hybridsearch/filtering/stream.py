@@ -29,7 +29,7 @@ class Stream:
 
     def __init__(self, filters: Filters, data: Conditioned, gates: Gates) -> None:
         norms = norms_of(filters, data.whitener)
-        self.data, self.matched = data, MatchedFilter(norms, data.white)
+        self.data, self.matched = data, MatchedFilter(norms, data.on_device)
         by_band = (data.drift.shares(filters.nodes) * norms.weights).astype(np.float32)
         self._by_band = (by_band @ filters.power.T * norms.scale / np.sqrt(2 * RATE)).T
 

@@ -12,6 +12,8 @@ from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.matched_filter import MatchedFilter
 
 _REACH = 40  # ticks to each side of a coarse peak within which its neighbours peak
+NEAR = 12  # ticks to each side of a trigger within which its likely templates peak
+_BATCH = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class Triggers(Columns):
     tick: np.ndarray  # where it peaks
     snr: np.ndarray  # its SNR there
     log_evidence: np.ndarray  # ln of the sum over neighbours of prior * exp(peak SNR² / 2)
+    shares: np.ndarray  # (n, neighbours): those terms over the largest, or 0 if not `NEAR` it
 
 
 def find_triggers(matched: MatchedFilter, first: int, stop: int, gates: Gates) -> Triggers:
@@ -28,15 +31,21 @@ def find_triggers(matched: MatchedFilter, first: int, stop: int, gates: Gates) -
     cells, ticks = coarse_peaks(matched, gates)
     inside = np.flatnonzero((ticks >= first) & (ticks < stop))
     inside = inside[np.argsort(cells[inside], kind="stable")]  # a cell's filters then stay in cache
-    cells, ticks, filters = cells[inside], ticks[inside], matched.filters
-    power, offset = matched.cell_peaks(cells, ticks, _REACH)
-    terms = np.log(filters.bank.prior)[filters.bank.coarse.neighbours[cells]] + power / 2
+    parts = (inside[part] for part in matched.backend.batches(len(inside), _BATCH))
+    found = Triggers.concatenate([_refine(matched, cells[part], ticks[part]) for part in parts])
+    return found[loudest_in_window(0 * found.cell, found.tick / RATE, found.log_evidence, WINDOW)]
+
+
+def _refine(matched: MatchedFilter, cells: np.ndarray, ticks: np.ndarray) -> Triggers:
+    filters, (power, offset) = matched.filters, matched.cell_peaks(cells, ticks, _REACH)
+    terms = filters.log_prior[cells] + power / 2
     best = np.arange(len(cells)), terms.argmax(axis=1)
-    found = Triggers(
+    shares = np.exp(terms - terms[best][:, None])
+    return Triggers(
         cell=cells,
         row=filters.cell_rows[cells, best[1]],
         tick=ticks + offset[best].astype(int),
         snr=np.sqrt(power[best]),
-        log_evidence=terms[best] + np.log(np.exp(terms - terms[best][:, None]).sum(axis=1)),
+        log_evidence=terms[best] + np.log(shares.sum(axis=1, dtype=float)),
+        shares=shares * (np.abs(offset - offset[best][:, None]) <= NEAR),
     )
-    return found[loudest_in_window(0 * cells, found.tick / RATE, found.log_evidence, WINDOW)]

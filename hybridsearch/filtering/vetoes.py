@@ -53,16 +53,20 @@ class Fits(Columns):
 
 def measure_fits(matched: MatchedFilter, rows: np.ndarray, ticks: np.ndarray) -> Fits:
     """The fit of each row at its tick."""
-    return once_each(functools.partial(_measure, matched), rows, ticks)
+    return once_each(functools.partial(_measure, matched), rows, ticks, matched.backend.width)
 
 
 def once_each(
-    measure: Callable[[np.ndarray, np.ndarray], Table], rows: np.ndarray, ticks: np.ndarray
+    measure: Callable[[np.ndarray, np.ndarray], Table],
+    rows: np.ndarray,
+    ticks: np.ndarray,
+    width: int = 1,
 ) -> Table:
     """`measure(rows, ticks)` in small batches, and only once for the repeats that slides make."""
     count = rows.max(initial=0) + 1
     keys, inverse = np.unique(ticks * count + rows, return_inverse=True)
-    tables = [measure(b % count, b // count) for b in np.array_split(keys, len(keys) // _BATCH + 1)]
+    batches = np.array_split(keys, len(keys) // (_BATCH * width) + 1)
+    tables = [measure(batch % count, batch // count) for batch in batches]
     return type(tables[0]).concatenate(tables)[inverse]
 
 

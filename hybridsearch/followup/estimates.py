@@ -5,7 +5,8 @@ so the weights alone would pin a loud event to one template, and wrongly. The li
 therefore flattened to what the bank can resolve, and the intervals have a least width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +18,25 @@ LEVELS = {"": 0.5, "_low": 0.05, "_high": 0.95}  # the quantiles, by their colum
 
 _CELLS = 4  # whose neighbours are weighed
 _REACH = 16  # ticks to each side within which they peak
+_BATCH = 8
 # These two are set on injections, by the method of benchmarks/estimates.py.
 _RESOLVED_SNR = 9.0  # no event tells templates apart better than an exact model would at this
 _LEAST = np.array([0.005, 0.025, 0.07])  # to each side: in the masses' logarithms, and in spin
 
 
-def estimate(streams: Sequence[Stream], template: int, ticks: np.ndarray) -> np.ndarray:
-    """`QUANTITIES` by `LEVELS`, for the event whose best template peaks at each stream's tick."""
-    bank = streams[0].matched.filters.bank
-    templates, power = _neighbourhood(streams, template, ticks)
-    return _intervals(bank.binaries[templates], bank.prior[templates], power)
+def estimate(
+    streams: Sequence[Stream], templates: np.ndarray, ticks: np.ndarray
+) -> Iterator[np.ndarray]:
+    """`QUANTITIES` by `LEVELS`, for events whose best templates peak at ticks (n, streams)."""
+    matched = streams[0].matched
+    bank, neighbours = matched.filters.bank, matched.filters.bank.coarse.neighbours
+    for part in matched.backend.batches(len(templates), _BATCH) if len(templates) else ():
+        cells = [_cells(neighbours, template) for template in templates[part]]
+        counts = [len(own) for own in cells]
+        power = _network_power(streams, np.concatenate(cells), ticks[part].repeat(counts, axis=0))
+        for own, rows in zip(cells, np.split(power, np.cumsum(counts)[:-1]), strict=True):
+            near, first = np.unique(neighbours[own], return_index=True)
+            yield _intervals(bank.binaries[near], bank.prior[near], rows.ravel()[first])
 
 
 def quantities(binaries: np.ndarray) -> np.ndarray:
@@ -36,22 +46,22 @@ def quantities(binaries: np.ndarray) -> np.ndarray:
     return np.array([chirp_mass(mass1, mass2), total, (mass1 * spin1z + mass2 * spin2z) / total])
 
 
-def _neighbourhood(
-    streams: Sequence[Stream], template: int, ticks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The templates that share a cell with one, and their peak network SNR² at its delays."""
-    neighbours = streams[0].matched.filters.bank.coarse.neighbours
+def _cells(neighbours: np.ndarray, template: int) -> np.ndarray:
+    """Those in which a template is nearest the centre."""
     cells, place = np.nonzero(neighbours == template)
-    cells = cells[np.argsort(place, kind="stable")[:_CELLS]]
-    templates, first = np.unique(neighbours[cells], return_index=True)
-    power = np.zeros((len(templates), 2 * _REACH))
-    for stream, tick in zip(streams, ticks, strict=True):
-        z = stream.matched.cell_snr(cells, np.full(len(cells), tick), _REACH)
-        power += np.abs(z.reshape(-1, z.shape[2])[first, tick % 2 :][:, : 2 * _REACH]) ** 2
-    peak = power[:, 1:-1].argmax(axis=1)[:, None] + np.arange(3)
-    before, top, after = np.take_along_axis(power, peak, axis=1).T
+    return cells[np.argsort(place, kind="stable")[:_CELLS]]
+
+
+def _network_power(streams: Sequence[Stream], cells: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    """The peak network SNR² of each cell's templates, at the delays between its ticks."""
+    power: Any = 0.0
+    for stream, own in zip(streams, ticks.T, strict=True):
+        z = stream.matched.backend.to_host(stream.matched.cell_snr(cells, own, _REACH))
+        power += np.abs(np.where(own[:, None, None] % 2, z[..., 1:], z[..., :-1])) ** 2
+    peak = power[..., 1:-1].argmax(axis=2)[..., None] + np.arange(3)
+    before, top, after = np.moveaxis(np.take_along_axis(power, peak, axis=2).astype(float), 2, 0)
     bend = np.maximum(2 * top - before - after, np.abs(after - before) + 1e-9)
-    return templates, top + (after - before) ** 2 / (8 * bend)  # a parabola's summit
+    return top + (after - before) ** 2 / (8 * bend)  # a parabola's summit
 
 
 def _intervals(binaries: np.ndarray, prior: np.ndarray, power: np.ndarray) -> np.ndarray:

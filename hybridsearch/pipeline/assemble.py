@@ -72,6 +72,7 @@ def assemble(engine: Engine, slides: Slides, coverage: Coverage, harvest: Harves
             "floor": floor,
             "no_p_astro": significance.no_p_astro,
             "device": engine.device,
+            "no_gpu": engine.fallback,
         },
         versions={"hybridsearch": __version__} | {name: version(name) for name in _LIBRARIES},
     )

@@ -1,7 +1,7 @@
 """Banks and models on a device, and running work units with them on several cores."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -16,8 +16,9 @@ from hybridsearch.pipeline.selection import Reasons
 from hybridsearch.pipeline.setup import MAX_BANKS, Setup, Source, choose_setups
 from hybridsearch.pipeline.unit import Searcher
 from hybridsearch.strain.series import Series
-from hybridsearch.workers import run_tasks
+from hybridsearch.workers import Result, Task, run_tasks
 from hybridsearch.workers.journal import Journal
+from hybridsearch.workers.processes import cores
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,6 +31,7 @@ class Engine:
     setups: tuple[Setup, ...]
     device: str
     gates: Gates = DEFAULT_GATES
+    fallback: str = ""  # why no GPU is used, if one was wanted
 
     @classmethod
     def of(
@@ -38,11 +40,14 @@ class Engine:
         model: Source | Sequence[Source] | None = "auto",
         device: str = "auto",
     ) -> Self:
-        return cls(choose_setups(bank, model), select_backend(device).name)
+        return cls(choose_setups(bank, model), "cpu").on(device, None)
 
     def on(self, device: str, client: "Client | None") -> Self:
         """A cluster's workers choose for themselves: they may have GPUs that are not here."""
-        return replace(self, device=device if client else select_backend(device).name)
+        if client:
+            return replace(self, device=device)
+        backend, fallback = select_backend(device)
+        return replace(self, device=backend.name, fallback=fallback)
 
     @property
     def lead(self) -> int:
@@ -67,7 +72,23 @@ class Engine:
         journal: Journal | None = None,
     ) -> Iterator[UnitResult]:
         task = functools.partial(self.search, slides, keep_features)
-        return run_tasks(task, units, workers, "Searching", client, journal)
+        return self.map(task, units, workers, "Searching", client, journal)
+
+    def map(
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        workers: int | None,
+        label: str,
+        client: "Client | None" = None,
+        journal: Journal | None = None,
+    ) -> Iterator[Result]:
+        """`run_tasks` for a function that searches, on no more workers than the device can hold."""
+        filters = sum(setup.bank.coarse.neighbours.size for setup in self.setups)
+        if not client and (most := select_backend(self.device)[0].most_workers(filters)):
+            workers = min(workers or cores(), most)
+        label += f" on the CPU, as {self.fallback}" * bool(self.fallback)
+        return run_tasks(function, tasks, workers, label, client, journal)
 
     def search(self, slides: Slides, keep_features: bool, unit: Unit) -> UnitResult:
         searchers = [
@@ -81,4 +102,4 @@ class Engine:
 
 @functools.lru_cache(maxsize=MAX_BANKS)
 def _filters(bank: Bank, device: str) -> Filters:
-    return Filters(bank, select_backend(device))
+    return Filters(bank, select_backend(device)[0])

@@ -18,7 +18,7 @@ from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.followup.estimates import estimate
 from hybridsearch.followup.noise import Noise, measure_noise
-from hybridsearch.followup.snapshots import is_loud, take_snapshot
+from hybridsearch.followup.snapshots import Snapshots, is_loud, take_snapshot
 from hybridsearch.pipeline.outcomes import Events, FollowUp, Outcome, by_detector
 from hybridsearch.pipeline.plan import Unit
 from hybridsearch.ranking.features import measure_features
@@ -39,7 +39,7 @@ class Searcher:
     def search(self, unit: Unit) -> Outcome:
         """For a unit that `read_unit` gave."""
         start = unit.read[0]
-        network = in_strain([self._condition(series, *unit.read) for series in unit.series])
+        network = in_strain([self.condition(series, *unit.read) for series in unit.series])
         span = self._span(unit)
         slides = self.slides.within(span, len(network), ((t - start) * RATE for t in unit.known))
         streams = [Stream(self.filters, data, self.gates) for data in network]
@@ -70,6 +70,7 @@ class Searcher:
         )
         inside = (events.time > unit.search[0] - _SEAM) & (events.time < unit.search[1] + _SEAM)
         kept = inside & (events.stat > stat_floor(self.model))
+        unshifted = kept & (found.slide == 0)
         named = dict(zip(unit.network, streams, strict=True))
         return Outcome(
             network=unit.network,
@@ -81,10 +82,7 @@ class Searcher:
             noise=Noise.concatenate(
                 [measure_noise(s, name, unit.search, start) for name, s in named.items()]
             ),
-            follow_ups=[
-                _follow_up(unit, streams, found, events, i)
-                for i in np.flatnonzero(kept & (found.slide == 0)).tolist()
-            ],
+            follow_ups=_follow_ups(unit, streams, found[unshifted], events[unshifted]),
         )
 
     def _span(self, unit: Unit) -> range:
@@ -94,24 +92,30 @@ class Searcher:
         last = min(unit.search[1] - min(after.min(), 0), end - EDGE) + _SEAM
         return range(*(2 * round((time - start) * RATE / 2) for time in (first, last)))
 
-    def _condition(self, series: Series, start: float, end: float) -> Conditioned:
+    def condition(self, series: Series, start: float, end: float) -> Conditioned:
         assert isinstance(series, ArraySeries)
         first, f_lower = max(series.index(start), 0), self.filters.bank.settings.f_lower
         delay = start - series.start - first / series.rate
-        strain = resample(series.samples[first : series.index(end)], series.rate, delay, f_lower)
-        return condition(*strain, f_lower, functools.partial(merger_behind, self.filters))
+        backend, samples = self.filters.backend, series.samples[first : series.index(end)]
+        strain = resample(backend, samples, series.rate, delay, f_lower)
+        return condition(backend, *strain, f_lower, functools.partial(merger_behind, self.filters))
 
 
-def _follow_up(
-    unit: Unit, streams: list[Stream], found: Candidates, events: Events, i: int
-) -> FollowUp:
-    """For row `i` of the candidates, and of the events made from them."""
-    ticks, loud = found.tick[i], is_loud(found.eta0[i], unit.search[1] - unit.search[0])
-    centre = ticks[np.abs(found.z[i]).argmax()]
-    snapshots = [
-        take_snapshot(stream, name, found.row[i], tick, centre, unit.read[0])
-        for name, stream, tick in zip(unit.network, streams, ticks, strict=True)
-        if loud
+def _follow_ups(
+    unit: Unit, streams: list[Stream], found: Candidates, events: Events
+) -> list[FollowUp]:
+    """For candidates, and the events made from them."""
+
+    def snapshots(i: int) -> list[Snapshots]:
+        if not is_loud(found.eta0[i], unit.search[1] - unit.search[0]):
+            return []
+        centre = found.tick[i, np.abs(found.z[i]).argmax()]
+        return [
+            take_snapshot(stream, name, found.row[i], tick, centre, unit.read[0])
+            for name, stream, tick in zip(unit.network, streams, found.tick[i], strict=True)
+        ]
+
+    return [
+        FollowUp(float(events.time[i]), float(events.stat[i]), intervals, snapshots(i))
+        for i, intervals in enumerate(estimate(streams, events.template, found.tick))
     ]
-    intervals = estimate(streams, events.template[i], ticks)
-    return FollowUp(float(events.time[i]), float(events.stat[i]), intervals, snapshots)

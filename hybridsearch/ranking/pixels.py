@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from hybridsearch.columns import Columns
-from hybridsearch.conditioning.blocks import ramp
+from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.stream import Stream
 
@@ -74,14 +74,14 @@ def measure_surroundings(stream: Stream, rows: np.ndarray, ticks: np.ndarray) ->
 def _whitened_templates(stream: Stream, rows: np.ndarray) -> np.ndarray:
     """Unit spectra of the parts of templates that lie within the strain looked at."""
     filters = stream.matched.filters
-    templates, interpolate = filters.waveform[rows], filters.interpolator(_FREQUENCIES)
+    templates, bins = filters.waveform[rows], (_SIZE // RATE, range(len(_FREQUENCIES)))
     inside = ramp(filters.bank.delay[templates], 0.1 - _CENTRE / RATE, 0.3 - _CENTRE / RATE)
-    amplitude = interpolate(filters.amplitude[templates] * inside.astype(np.float32))
+    amplitude = filters.interpolate(filters.amplitude[templates] * inside.astype(np.float32), *bins)
     response = stream.matched.norms.response[:: filters.block * RATE // _SIZE]
     amplitude *= response * (filters.nodes[0] <= _FREQUENCIES)
     amplitude /= np.linalg.norm(amplitude, axis=1, keepdims=True)
     shift = (2 * np.pi * _FREQUENCIES * _CENTRE / RATE % (2 * np.pi)).astype(np.float32)
-    phase = interpolate(filters.bank.phase[templates]) - shift
+    phase = filters.interpolate(filters.bank.phase[templates], *bins) - shift
     return amplitude * np.cos(phase) + 1j * amplitude * np.sin(phase)
 
 

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from scipy import fft
 
-from hybridsearch.conditioning.blocks import ramp
+from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.conditioning.resample import F_UPPER, RATE
 from hybridsearch.followup.snapshots import REACH, Snapshots
 from hybridsearch.report.style import COLOURS, INK, SITES, new_figure, tidy

@@ -28,7 +28,6 @@ from hybridsearch.simulation.injections import InjectedSeries
 from hybridsearch.simulation.measured import measured_curve
 from hybridsearch.strain.spans import union
 from hybridsearch.training.signals import SPACING, draw_signals, oversampling
-from hybridsearch.workers import run_tasks
 from hybridsearch.workers.journal import Journal
 
 SLIDES = 100
@@ -63,7 +62,7 @@ def gather_examples(
     slides = Slides(SLIDES, max(math.ceil(_FULL_TIME / (seconds * passes)), 5))
     task = functools.partial(_examples, engine, seed, passes, slides)
     tasks = list(itertools.product(range(passes), units))
-    tables, spans = zip(*run_tasks(task, tasks, workers, "Searching", None, journal), strict=True)
+    tables, spans = zip(*engine.map(task, tasks, workers, "Searching", None, journal), strict=True)
     examples = Examples.concatenate(tables)
     typical = np.median(examples.volume) if len(examples) else 1
     share = examples.share / (

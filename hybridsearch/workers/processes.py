@@ -53,11 +53,14 @@ def _can_fork() -> bool:
 def _count(workers: int | None, tasks: int) -> int:
     if tasks < 2 or multiprocessing.current_process().daemon:  # which may have no children
         return 1
-    if not workers:
-        from joblib import cpu_count  # it knows a batch job's and a container's share
+    return min(workers or cores(), tasks)
 
-        workers = cpu_count()
-    return min(workers, tasks)
+
+def cores() -> int:
+    """Those available, which in a batch job or a container are its share."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def _pooled(

@@ -12,111 +12,113 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import fft
 
+from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.backend.select import select_backend
 
-C_TYPES = {"float2": np.complex64, "float": np.float32, "int": np.int32}
+C_TYPES = {"Complex": "c8", "double2": "c16", "float": "f4", "double": "f8", "int": "i4"}
 
 
-def on_device(function):
-    """`function` for device arrays, refusing host arrays."""
+class DeviceArray:
+    """It can only be measured, cut into rows and downloaded."""
 
-    def unwrap(value):
-        if isinstance(value, np.ndarray) and value.ndim:
-            raise TypeError(f"{function.__name__} was given a host array")
-        if isinstance(value, tuple | list):
-            return type(value)(map(unwrap, value))
-        return value.memory if isinstance(value, DeviceArray) else value
-
-    def call(*args, **kwargs):
-        return wrap(function(*unwrap(args), **{k: unwrap(v) for k, v in kwargs.items()}))
-
-    return call
-
-
-def wrap(value):
-    return DeviceArray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
-
-
-class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, memory):
-        self.memory = memory
+        assert memory.flags.c_contiguous
+        self.memory, self.data = memory, Pointer(memory.reshape(-1).view(np.uint8))
+        self.shape, self.dtype, self.size = memory.shape, memory.dtype, memory.size
+        self.nbytes = memory.nbytes
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("a device array was used on the host")
 
-    def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
-        return on_device(getattr(ufunc, method))(*inputs, **kwargs)
-
-    def __getattr__(self, name):
-        if name.startswith("_"):
-            raise AttributeError(name)
-        value = getattr(self.memory, name)
-        return on_device(value) if callable(value) else wrap(value)
-
     def __len__(self):
         return len(self.memory)
 
-    def __getitem__(self, key):
-        return on_device(self.memory.__getitem__)(key)
+    def __getitem__(self, rows):
+        assert isinstance(rows, slice)
+        return DeviceArray(self.memory[rows])
 
-    def __setitem__(self, key, value):
-        on_device(self.memory.__setitem__)(key, value)
+    def get(self, out, blocking):
+        out[...] = self.memory
+
+
+class Pointer:
+    def __init__(self, onwards):
+        self.onwards = onwards
+
+    def __add__(self, offset):
+        return Pointer(self.onwards[offset:])
 
 
 @functools.cache
-def compile_for_host(code, name):
+def compile_for_host(code):
     with tempfile.TemporaryDirectory() as scratch:
-        library, shim = Path(scratch, "kernel.so"), Path(__file__).with_name("host.h")
-        options = ["-std=c++17", "-O1", "-shared", "-fPIC", "-include", shim, "-o", library]
-        source = f"{code}\nLAUNCHER({name})\n"
+        library, shim = Path(scratch, "kernels.so"), Path(__file__).with_name("host.h")
+        options = ["-std=c++17", "-O2", "-shared", "-fPIC", "-include", shim, "-o", library]
+        source = code + "".join(
+            f"LAUNCHER({name})\n" for name in re.findall(r"KERNEL (\w+)\(", code)
+        )
         subprocess.run(["c++", *options, "-x", "c++", "-"], input=source, text=True, check=True)
         return ctypes.CDLL(str(library))
 
 
-class RawKernel:
+class RawModule:
     """The real source, run on the host. It checks the arguments, which CuPy passes blindly."""
 
-    def __init__(self, code, name):
-        self.compile = functools.partial(compile_for_host, code, name)
-        signature = re.search(rf"{name}\((.*?)\)", re.sub("//.*", "", code), re.DOTALL)[1]
-        self.parameters = re.findall(r"(\w+)(\*?) (\w+)\s*(?:,|$)", signature)
+    def __init__(self, code, options):
+        self.code, self.compile = code, functools.partial(compile_for_host, code)
 
-    def __call__(self, grid, block, args):
+    def get_function(self, name):
+        signature = re.search(rf"KERNEL {name}\((.*?)\)", self.code, re.DOTALL)[1]
+        parameters = re.findall(r"(\w+)(\*?) (\w+)\s*(?:,|$)", signature)
+        return functools.partial(self.launch, self.compile()[f"launch_{name}"], parameters)
+
+    def launch(self, launcher, parameters, grid, block, args):
         values = []
-        for (kind, pointer, name), value in zip(self.parameters, args, strict=True):
+        for (kind, pointer, name), value in zip(parameters, args, strict=True):
             assert isinstance(value, DeviceArray if pointer else np.generic), name
-            assert value.dtype == C_TYPES[kind] and value.flags.c_contiguous, name
+            assert value.dtype == C_TYPES[kind], name
             values.append(np.array(np.uintp(value.memory.ctypes.data) if pointer else value))
         (blocks,), (threads,) = grid, block
-        assert blocks > 0 and 0 < threads <= 1024
-        addresses = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-        self.compile().launch(blocks, threads, addresses)
+        assert blocks > 0 and f"MOST_THREADS = {threads};" in self.code
+        launcher(blocks, (ctypes.c_void_p * len(values))(*(v.ctypes.data for v in values)))
 
 
-def device_functions(module, names):
-    return {name: on_device(getattr(module, name)) for name in names.split()}
+def transform(name):
+    return lambda blocks, size, norm: DeviceArray(
+        getattr(fft, name)(blocks.memory, size, norm=norm)
+    )
 
 
-# Only what the search uses. Before adding a function, check that CuPy has it.
+def nothing():
+    pass
+
+
+# Only what the back end uses. Before adding to it, check that CuPy has the same.
 STAND_IN = SimpleNamespace(
-    **device_functions(np, "arange ascontiguousarray empty zeros"),
-    fft=SimpleNamespace(**device_functions(np.fft, "fft ifft")),
-    asarray=lambda a: a if isinstance(a, DeviceArray) else DeviceArray(np.array(a)),
-    asnumpy=lambda a: np.array(a.memory, order="C"),
-    RawKernel=RawKernel,
+    empty=lambda shape, kind: DeviceArray(np.full(shape, np.nan, kind)),
+    asarray=lambda array, order: DeviceArray(np.array(array, order=order)),
+    ndarray=lambda shape, kind, start: DeviceArray(np.ndarray(shape, kind, start.onwards)),
+    fft=SimpleNamespace(**{name: transform(name) for name in ("rfft", "irfft", "ifft")}),
+    cuda=SimpleNamespace(
+        alloc_pinned_memory=bytearray,
+        Event=lambda block, disable_timing: SimpleNamespace(record=nothing, synchronize=nothing),
+        runtime=SimpleNamespace(getDeviceCount=lambda: 1, memGetInfo=lambda: (7 << 30, 8 << 30)),
+    ),
+    RawModule=RawModule,
 )
 
 
 @pytest.fixture
 def cuda(monkeypatch):
-    if select_backend("auto").name != "cuda":
+    if select_backend("auto")[0].name != "cuda":
         if not shutil.which("c++"):
             pytest.skip("there is neither a GPU nor a C++ compiler to simulate one")
         monkeypatch.setitem(sys.modules, "cupy", STAND_IN)
-    return select_backend("cuda")
+    return select_backend("cuda")[0]
 
 
 @pytest.fixture(params=["cpu", "cuda"])
 def backend(request):
-    return select_backend("cpu") if request.param == "cpu" else request.getfixturevalue("cuda")
+    return CpuBackend() if request.param == "cpu" else request.getfixturevalue("cuda")

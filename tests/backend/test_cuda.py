@@ -5,15 +5,20 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from bank_strain import make_strain
 
-from hybridsearch.backend.cuda import KERNELS
+from hybridsearch.backend.card import kernel_source
 from hybridsearch.backend.select import select_backend
+from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
+from hybridsearch.filtering.filters import Filters
+from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.search import search
-from hybridsearch.simulation.datasets import make_dataset
+from hybridsearch.pipeline.unit import Searcher
+from hybridsearch.report.events import account
 
 
-def test_nvrtc_compiles_the_kernel():
+def test_nvrtc_compiles_the_kernels():
     (folder,) = pytest.importorskip("nvidia.cuda_nvrtc").__path__
     (builtins,) = Path(folder).glob("lib/libnvrtc-builtins.so.*")
     ctypes.CDLL(str(builtins))  # NVRTC asks for this by name alone
@@ -26,52 +31,61 @@ def test_nvrtc_compiles_the_kernel():
         getattr(nvrtc, f"nvrtcGet{kind}")(program, buffer)
         return buffer.raw.rstrip(b"\0")
 
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), KERNELS.read_bytes(), None, 0, None, None)
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), kernel_source().encode(), None, 0, None, None)
     status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=sm_80"))
-    assert (status, output("ProgramLog")) == (0, b"")
-    assert b".text.best_peaks\0" in output("CUBIN")
+    assert (status, output("ProgramLog")) == (0, b""), output("ProgramLog").decode()
+    assert b".text.peaks\0" in output("CUBIN")
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
 
 
-def test_host_and_device_arrays_do_not_mix(cuda):
-    host = np.ones(4, np.complex64)
-    device = cuda.xp.asarray(host)
-    for mistake in (
-        lambda: device * host,
-        lambda: np.asarray(device),
-        lambda: cuda.xp.fft.fft(host),
-    ):
-        with pytest.raises(TypeError):
-            mistake()
-
-
-def test_a_search_gives_the_same_events_on_both_devices(cuda):
-    drawn = make_dataset(3, 100, seed=1).injections
-    louder = drawn.replace(distance=drawn["distance"] / 8)
-    strain = make_dataset(3, 100, seed=1, injections=louder).foreground
+@pytest.mark.parametrize("network", [("H1", "L1"), ("H1", "L1", "V1")])
+def test_a_search_gives_the_same_events_on_both_devices(cuda, network):
+    strain, times = make_strain(1_240_000_000, 80, 1, network, snr=(14, 60), glitches=2)
     cpu, gpu = (search(strain, slides=50, workers=1, device=name) for name in ("cpu", "cuda"))
 
     assert (cpu.settings["device"], gpu.settings["device"]) == ("cpu", "cuda")
-    assert np.sum(cpu.events["stat"] > 10) == len(louder) > 0
+    np.testing.assert_allclose(cpu.events["time"][cpu.events["stat"] > 9], times, rtol=0, atol=0.1)
+    assert any(len(spans) for spans in cpu.removed.values())
     np.testing.assert_allclose(gpu.events["time"], cpu.events["time"], rtol=0, atol=1e-6)
     for name, column in cpu.events.items():
         np.testing.assert_allclose(gpu.events[name], column, rtol=1e-3, err_msg=name)
     np.testing.assert_allclose(gpu.background.stat, cpu.background.stat, rtol=1e-3)
 
 
-def no_driver(*args):
-    raise RuntimeError("cudaErrorInsufficientDriver")
+def test_a_unit_takes_few_transfers_and_launches(cuda):
+    engine = Engine.of(device="cpu")
+    searcher = Searcher(Filters(engine.setups[0].bank, cuda), None, engine.gates, Slides(100, 30))
+    (unit,) = engine.plan(make_strain(1_240_000_000, 256, 2)[0])
+    cuda.card.counts.clear()
+    searcher.search(unit)
+    assert cuda.card.counts["downloads"] <= 30
+    assert cuda.card.counts["uploads"] <= cuda.card.counts["launches"] <= 110
+
+
+@pytest.mark.parametrize(("free", "asked", "workers"), [(7, 16, 5), (70, 16, 16), (0.5, 4, 1)])
+def test_workers_fit_the_free_memory(cuda, monkeypatch, free, asked, workers):
+    runtime = cuda.card.cupy.cuda.runtime
+    monkeypatch.setattr(runtime, "memGetInfo", lambda: (int(free * 2**30), 80 << 30))
+    monkeypatch.setattr(runtime, "getDeviceCount", lambda: 1)
+    monkeypatch.setattr("hybridsearch.pipeline.engine.run_tasks", lambda *given: given[2])
+    assert Engine.of(device="cuda").map(abs, [], asked, "") == workers
+
+
+def no_driver(code, options):
+    raise RuntimeError("cudaErrorInsufficientDriver\nand more")
 
 
 @pytest.mark.parametrize(
-    ("cupy", "message"),
+    ("cupy", "cause", "remedy"),
     [
-        (None, "pip install cupy-cuda12x"),
-        (SimpleNamespace(RawKernel=no_driver), "cudaErrorInsufficientDriver.*nvidia-smi"),
+        (None, "CuPy is not installed", "pip install cupy-cuda12x"),
+        (SimpleNamespace(RawModule=no_driver), "cudaErrorInsufficientDriver", "nvidia-smi"),
     ],
 )
-def test_without_a_gpu_cuda_says_what_is_missing_and_auto_takes_the_cpu(monkeypatch, cupy, message):
+def test_without_a_gpu_cuda_gives_the_remedy_and_auto_the_cause(monkeypatch, cupy, cause, remedy):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"{cause}.*{remedy}"):
         select_backend("cuda")
-    assert select_backend("auto").name == "cpu"
+    result = search(make_strain(1_240_000_000, 32, 3)[0], slides=0)
+    assert result.settings["device"] == "cpu"
+    assert any(line.startswith("No GPU") and cause in line for line in account(result))

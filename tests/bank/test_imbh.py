@@ -17,6 +17,8 @@ from hybridsearch.pipeline.search import search
 from hybridsearch.simulation.injections import InjectedSeries, Injections, optimal_snr
 from hybridsearch.strain.sources import open_sources
 
+CPU = CpuBackend()
+
 
 @pytest.fixture(scope="module")
 def bank():
@@ -63,8 +65,8 @@ def test_pycbc_agrees_with_those_fitting_factors(bank):
 @pytest.fixture(scope="module")
 def stream(bank, simulate):
     series = simulate(512)[0]
-    data = condition(*resample(series.samples, series.rate, 0, 15), 15, lambda *_: None)
-    return Stream(Filters(bank, CpuBackend()), data, Gates())
+    data = condition(CPU, *resample(CPU, series.samples, series.rate, 0, 15), 15, lambda *_: None)
+    return Stream(Filters(bank, CPU), data, Gates())
 
 
 def test_the_band_without_noise_has_no_weight(stream):

@@ -321,7 +321,7 @@ def test_sensitivity_resumes_and_runs_on_dask(simulate, client, capsys, monkeypa
     with interrupted(3):
         measure("a.hdf", "--workers", "1")
     resumed = measure("a.hdf", "--workers", "1")
-    assert re.search("Searching: 1 of 1 .*Injecting: 2 of", capsys.readouterr().err, re.DOTALL)
+    assert re.search("Searching.*: 1 of 1 .*Injecting.*: 2 of", capsys.readouterr().err, re.DOTALL)
     np.testing.assert_equal(measure("b.hdf", "--scheduler", client.scheduler.address), resumed)
 
 

@@ -4,11 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special
 
+from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.coincidence.bayes_factor import log_bayes_factor
 from hybridsearch.coincidence.eta0 import FLOOR, coherent_snr, eta0
 from hybridsearch.coincidence.sky import Sky, sky_dictionary
 from hybridsearch.coincidence.slides import STEP, Slides
 from hybridsearch.filtering.clustering import WINDOW, loudest_in_window
+
+CPU = CpuBackend()
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +36,13 @@ def sources():
 def log_b(sky, z, delay, sensitivity):
     """For one template whose SNR is zero but at one time in each detector."""
     reach = sky.travel.max()
-    others = np.zeros((1, 1, len(z) - 1, 2 * reach + 1), "c8")
-    others[0, 0, np.arange(len(z) - 1), reach + np.array(delay[1:])] = z[1:]
+    others = np.zeros((len(z) - 1, 1, 1, 2 * reach + 1), "c8")
+    others[np.arange(len(z) - 1), 0, 0, reach + np.array(delay[1:])] = z[1:]
     row = np.all(sky.delay == delay, axis=1)
     here = Sky(sky.delay[row], sky.response[row], sky.weight[row])
     first = np.full((1, 1, 1), z[0], "c8")
-    return log_bayes_factor(here, np.zeros((1, 1)), first, others, np.array([sensitivity]))[0][0]
+    weights = np.array([sensitivity]), np.zeros((1, 1))
+    return log_bayes_factor(CPU, here, *weights, first, np.array([0]), list(others))[0][0]
 
 
 def log_g(x):

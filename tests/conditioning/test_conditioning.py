@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from hybridsearch.conditioning.blocks import overlapping
+from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.conditioning.condition import condition
 from hybridsearch.conditioning.drift import HOP
 from hybridsearch.conditioning.resample import RATE, resample
@@ -12,11 +12,12 @@ from hybridsearch.conditioning.spectrum import FREQUENCIES, estimate_psd
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.physics.noise_curves import noise_curve
 
+CPU = CpuBackend()
 BAND = (FREQUENCIES > 25) & (FREQUENCIES < 480)
 
 
 def conditioned(series):
-    return condition(*resample(series.samples, series.rate, 0, 20), 20, lambda *_: None)
+    return condition(CPU, *resample(CPU, series.samples, series.rate, 0, 20), 20, lambda *_: None)
 
 
 def level(white):
@@ -24,18 +25,11 @@ def level(white):
     return signal.welch(white, RATE, nperseg=4 * RATE)[1][BAND].mean() * RATE / 2
 
 
-@given(st.integers(1, 200), st.integers(0, 5), st.integers(1, 20), st.integers(0, 5))
-def test_kept_samples_of_blocks_are_the_series(length, before, kept, after):
-    series, keep = np.arange(1.0, length + 1), range(before, before + kept)
-    blocks = overlapping(series, before + kept + after, keep)
-    assert np.array_equal(np.trim_zeros(blocks[:, keep].ravel()), series)
-
-
 @given(st.sampled_from([1024, 2048, 4000, 16384]), st.floats(20, 490), st.floats(-0.5, 0.5))
 def test_resampling_keeps_a_tone_and_moves_it_to_the_grid(rate, frequency, fraction):
     time = np.arange(40 * rate + 1) / rate
     raw = 1e-21 * (np.sin(2 * np.pi * frequency * time) + 1e4 * np.sin(2 * np.pi * 5 * time) + 1e5)
-    strain, unit = resample(raw, rate, fraction / rate, 20)
+    strain, unit = resample(CPU, raw, rate, fraction / rate, 20)
     expected = np.sin(2 * np.pi * frequency * (np.arange(len(strain)) / RATE + fraction / rate))
     assert np.abs(strain * unit * 1e21 - expected)[2 * RATE : -2 * RATE].max() < 0.01
 
@@ -44,8 +38,10 @@ def test_resampling_keeps_a_tone_and_moves_it_to_the_grid(rate, frequency, fract
 def test_the_psd_is_the_curve_even_beside_a_huge_glitch(simulate, add_blip, seconds, scatter):
     series = simulate(seconds)[0]
     add_blip(series, 9, snr=10_000)
-    strain, unit = resample(series.samples, series.rate, 0, 20)
-    ratio = (estimate_psd(strain[RATE:-RATE], 20) * unit**2 / noise_curve("O3")(FREQUENCIES))[BAND]
+    strain, unit = resample(CPU, series.samples, series.rate, 0, 20)
+    ratio = (estimate_psd(CPU, strain[RATE:-RATE], 20) * unit**2 / noise_curve("O3")(FREQUENCIES))[
+        BAND
+    ]
     assert ratio.mean() == pytest.approx(1, abs=scatter / 3)
     assert ratio.std() < scatter
 
@@ -59,11 +55,14 @@ def test_a_strong_line_is_whitened_away(simulate):
 
 def test_inpainting_forgets_what_was_in_the_hole(simulate):
     series = simulate(64)[0]
-    strain, _ = resample(series.samples, series.rate, 0, 20)
-    whitener, hole = Whitener.from_psd(estimate_psd(strain, 20), 20), (30 * RATE, 30 * RATE + 200)
-    clean = whitener.whiten(strain)
+    strain, _ = resample(CPU, series.samples, series.rate, 0, 20)
+    whitener, hole = (
+        Whitener.from_psd(estimate_psd(CPU, strain, 20), 20),
+        (30 * RATE, 30 * RATE + 200),
+    )
+    clean = whitener.whiten(CPU, strain)
     strain[slice(*hole)] += 100 * strain.std() * np.random.default_rng(0).normal(size=200)
-    dirty = whitener.whiten(strain)
+    dirty = whitener.whiten(CPU, strain)
     assert np.abs(dirty - clean).max() > 100
     for white in (clean, dirty):
         whitener.inpaint(white, *hole)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.conditioning.resample import F_UPPER, RATE, resample
 from hybridsearch.conditioning.spectrum import estimate_psd
 from hybridsearch.conditioning.whitening import Whitener
@@ -13,6 +14,7 @@ from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.norms import Norms
 from hybridsearch.strain.hdf import open_strain
 
+CPU = CpuBackend()
 pytest.importorskip("pycbc")
 
 CASES = [(7.5, 7.2), (14, 9), (35, 30), (48, 12), (150, 100), "GW150914"]
@@ -31,9 +33,9 @@ def both(request, filters, simulate):
     else:
         series, masses, second = simulate(64, (40, *request.param, 25))[0], request.param, 40
     raw = series.read(0, series.length)
-    strain, unit = resample(raw.copy(), series.rate, 0, 20)
-    whitener = Whitener.from_psd(estimate_psd(strain[RATE:-RATE], 20), 20)
-    matched = MatchedFilter(Norms(filters, whitener), whitener.whiten(strain))
+    strain, unit = resample(CPU, raw.copy(), series.rate, 0, 20)
+    whitener = Whitener.from_psd(estimate_psd(CPU, strain[RATE:-RATE], 20), 20)
+    matched = MatchedFilter(Norms(filters, whitener), whitener.whiten(CPU, strain))
 
     # The row that fits best among those of about the right chirp mass.
     bank = filters.bank

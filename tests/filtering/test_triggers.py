@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hybridsearch.backend.cpu import CpuBackend
 from hybridsearch.conditioning.condition import condition
 from hybridsearch.conditioning.resample import RATE, resample
 from hybridsearch.filtering.chisq import DEGREES
@@ -9,10 +10,12 @@ from hybridsearch.filtering.gates import Gates
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.filtering.vetoes import measure_fits, once_each
 
+CPU = CpuBackend()
+
 
 def stream_of(filters, series):
-    strain = resample(series.samples, series.rate, 0, 20)
-    return Stream(filters, condition(*strain, 20, lambda *_: slice(0, 1)), Gates())
+    strain = resample(CPU, series.samples, series.rate, 0, 20)
+    return Stream(filters, condition(CPU, *strain, 20, lambda *_: slice(0, 1)), Gates())
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def test_the_loudest_nearby_is_that_of_the_snr_series(noise_fits, step):
     ticks = 20 * RATE + step * np.tile(np.arange(40), 20)
     z = np.abs(matched.snr(rows, ticks, 12))
     expected = np.where(ticks % 2, z[:, 2:].max(axis=1), z[:, 1:-1].max(axis=1))
-    error = matched.loudest(rows, ticks, 11) - expected
+    error = np.sqrt(matched.loudest(rows, ticks, 11)) - expected
     assert abs(error.mean()) < 0.03
     assert error.std() < 0.15
 
@@ -55,7 +58,7 @@ def test_the_coarse_pass_and_its_neighbours_reach_the_best_of_the_whole_bank(
     stream = stream_of(filters, simulate(96, (60, *masses, 20))[0])
     rows = np.flatnonzero(filters.waveform < len(filters.bank))
     ticks = np.rint((60 - filters.bank.merger_time[filters.waveform[rows]]) * RATE).astype(int)
-    everywhere = stream.matched.loudest(rows, ticks, 100).max()
+    everywhere = np.sqrt(stream.matched.loudest(rows, ticks, 100).max())
     assert everywhere > 10
     assert stream.triggers.snr.max() > 0.97 * everywhere
 

@@ -1,0 +1,255 @@
+"""Check and time the GPU back end. It makes its own data, and needs neither LAL nor XGBoost.
+
+    python benchmarks/gpu.py [PART ...]
+
+The part `tests` needs pytest and hypothesis, and `sanitizer` the CUDA toolkit's compute-sanitizer.
+`speed` writes 2.5 GB a day to the temporary folder.
+"""
+
+import argparse
+import contextlib
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import h5py
+import numpy as np
+from bank_strain import make_strain
+from challenge_files import write_like_the_challenge
+from scipy.spatial import KDTree
+from timing import ROOT, apart, profile, run
+
+from hybridsearch.backend.base import SWEEP
+from hybridsearch.backend.select import select_backend
+from hybridsearch.coincidence.slides import Slides
+from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.stream import Stream
+from hybridsearch.pipeline.engine import Engine
+from hybridsearch.pipeline.outcomes import Events
+from hybridsearch.pipeline.plan import read_unit
+from hybridsearch.pipeline.search import plan_slides
+from hybridsearch.pipeline.unit import Searcher
+from hybridsearch.significance.events import SearchResult
+from hybridsearch.strain.sources import open_sources
+from hybridsearch.workers import run_tasks
+from hybridsearch.workers.processes import cores
+
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+DAY, START = 86_400, 1_240_000_000
+SEGMENT = DAY // 16  # s in each file
+KINDS = {  # files, and what is in them
+    "noise": (16, {}),
+    "signals": (4, {"snr": (5, 40), "glitches": 60}),
+}
+
+
+def card_name():
+    card = select_backend("cuda")[0].card.cupy.cuda.runtime.getDeviceProperties(0)
+    return f"{card['name'].decode()} and {cores()} cores"
+
+
+def write(seed, path):
+    kind, number = path.stem.split("-")
+    strain, _ = make_strain(START + 2 * SEGMENT * int(number), SEGMENT, seed, **KINDS[kind][1])
+    write_like_the_challenge(strain, path)
+
+
+def copy_later(day_and_path):
+    day, path = day_and_path
+    copy = path.with_stem(f"{path.stem}-day{day}")
+    if not copy.exists():
+        with h5py.File(shutil.copy(path, copy), "r+") as file:
+            for dataset in (dataset for group in file.values() for dataset in group.values()):
+                dataset.attrs["start_time"] += 2 * DAY * day
+    return copy
+
+
+def only_read(unit):
+    read_unit(unit, 0)
+    return time.perf_counter()
+
+
+def read_rate(paths):
+    """Seconds of data a second on all cores, once they have started."""
+    units = Engine.of(device="cpu").plan(open_sources(*paths))
+    ends = np.sort(list(run_tasks(only_read, units, None, "Reading")))[len(units) // 4 :]
+    return len(paths) * SEGMENT * (len(ends) - 1) / len(units) / (ends[-1] - ends[0])
+
+
+def median_time(function, wait, repeats=21):
+    times = []
+    for _ in range(repeats + 2):
+        start = time.perf_counter()
+        function()
+        wait()
+        times.append(time.perf_counter() - start)
+    return np.median(times[2:])
+
+
+def time_filters(path, bank):
+    """The kernel against plain CuPy, on the calls that one detector's unit makes of it."""
+    import cupy
+
+    engine, backend = Engine.of(bank, None, "cuda"), select_backend("cuda")[0]
+    wait, launch, calls = cupy.cuda.Device().synchronize, backend.card.run, []
+    filters, unit = Filters(engine.setups[0].bank, backend), engine.plan(open_sources(path))[1]
+    (part,), seconds = read_unit(unit, engine.lead)[1], unit.search[1] - unit.search[0]
+    data = Searcher(filters, None, engine.gates, Slides(0, 0)).condition(part.series[0], *part.read)
+    whole = median_time(lambda: Stream(filters, data, engine.gates), wait)
+    backend.card.run = lambda *call: (calls.append(call), launch(*call))
+    Stream(filters, data, engine.gates)
+    calls = [call for call in calls if call[0] == "peaks"][:2]
+
+    def plain():
+        for _, _, spectra, table, size, sets, _, start, cells, cell, *_ in calls:
+            chosen = table.reshape(-1, size, SWEEP)
+            chosen = chosen if len(chosen) == 1 else chosen[cupy.asarray(sets)]
+            z = cupy.fft.ifft(spectra[:, None] * chosen, norm="forward")
+            kept = cupy.abs(z[..., start : start + cells * cell])
+            kept.reshape(-1, size, cells, cell).max(axis=3)
+
+    block = cupy.ones(2**28, np.float32)
+    bandwidth = 2 * block.nbytes / median_time(block.copy, wait)
+    ours, theirs = (median_time(f, wait) for f in (lambda: [launch(*c) for c in calls], plain))
+    samples = sum(len(call[2]) * call[4] * SWEEP for call in calls)
+    return (
+        f"  {bank}, {len(filters.bank):,} templates, {samples / 1e6:.0f} million samples: "
+        f"{1e3 * ours:.3f} ms against plain CuPy's {1e3 * theirs:.3f}, {theirs / ours:.1f} times\n"
+        f"    as if {8e-12 * samples / ours:.2f} TB/s of output, where a copy moves "
+        f"{bandwidth / 1e12:.2f} TB/s\n"
+        f"    template-seconds a second: {len(filters.bank) * seconds / ours:.3g} in the kernel, "
+        f"{len(filters.bank) * seconds / whole:.3g} from whitened strain to triggers in one process"
+    )
+
+
+def count_traffic(paths):
+    import cupy
+
+    engine, backend = Engine.of(device="cuda"), select_backend("cuda")[0]
+    (setup,), units = engine.setups, engine.plan(open_sources(*paths))
+    filters = Filters(setup.bank, backend)
+    searcher = Searcher(filters, setup.model, engine.gates, plan_slides(DAY))
+    backend.card.counts.clear()
+    for unit in units:
+        searcher.search(*read_unit(unit, engine.lead)[1])
+    free, total = cupy.cuda.runtime.memGetInfo()
+    counts = (f"{count / len(units):.0f} {name}" for name, count in backend.card.counts.items())
+    return f"{', '.join(counts)} a unit; {(total - free) / 2**20:,.0f} MB of the card in use"
+
+
+def all_events(device, paths):
+    engine = Engine.of(device=device)
+    results = engine.run(engine.plan(open_sources(*paths)), plan_slides(DAY), None)
+    return Events.concatenate([outcome.events for result in results for outcome in result.outcomes])
+
+
+class Benchmark:
+    """Each public method is a part."""
+
+    def __init__(self, args):
+        self.args = args
+
+    def _files(self, kind):
+        paths = [Path(f"{kind}-{number}.hdf") for number in range(KINDS[kind][0])]
+        missing = [path for path in paths if not path.exists()]
+        with ProcessPoolExecutor() as pool:
+            list(pool.map(functools.partial(write, self.args.seed), missing))
+        return paths
+
+    def tests(self):
+        """The back ends' tests."""
+        subprocess.run([*PYTEST, "tests/backend"], cwd=ROOT, check=True)
+
+    def sanitizer(self):
+        """The GPU's tests under each of compute-sanitizer's tools."""
+        tests = [*PYTEST, "tests/backend/test_backends.py", "-k", "cuda"]
+        for tool in ("memcheck", "racecheck", "initcheck", "synccheck"):
+            command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *tests]
+            subprocess.run(command, cwd=ROOT, check=True)
+
+    def agreement(self):
+        """Events, slid or not, that either device puts above the CPU's 100 a month in noise."""
+        run("search", *self._files("noise"), "events.hdf", "--force", "--device", "cpu")
+        curve = SearchResult.read(Path("events.hdf")).background
+        threshold = curve.stat[curve.far <= 100 / (30 * DAY)].min()
+        for kind in KINDS:
+            cpu, gpu = (apart(all_events, device, self._files(kind)) for device in ("cpu", "cuda"))
+            print(f"  {kind}, above {threshold:.2f}: {compare(cpu, gpu, threshold)}", flush=True)
+
+    def filters(self):
+        """The filter kernel, on the coarse pass and the refinement of one detector's unit."""
+        for bank in self.args.bank or ["bbh"]:
+            print(apart(time_filters, self._files("noise")[0], bank), flush=True)
+
+    def stages(self):
+        """Microseconds per second of data, in one process that waits on each launch."""
+        for kind in KINDS:
+            print(f"  {kind}: {apart(count_traffic, self._files(kind)[:2])}", flush=True)
+        os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
+        costs = [apart(profile, self._files("noise")[:2], device)[1] for device in ("cpu", "cuda")]
+        del os.environ["CUDA_LAUNCH_BLOCKING"]
+        for stage in costs[0]:
+            print(
+                f"    {stage}: {costs[0][stage]:.0f} on the CPU, {costs[1][stage]:.0f} on the GPU"
+            )
+
+    def speed(self):
+        """hybrid-search with default options, on a day and on more copies of it at later times."""
+        day, days = self._files("noise"), self.args.days
+        with ProcessPoolExecutor() as pool:
+            paths = day + list(pool.map(copy_later, [(d, p) for d in range(1, days) for p in day]))
+        print(f"  reading alone: {apart(read_rate, paths):,.0f} times real time", flush=True)
+        for device in ("cuda", "cpu"):
+            options = "events.hdf", "--force", "--device", device
+            run("search", day[0], *options, "--end", START + 100)  # fills the compilers' caches
+            one, all_ = (run("search", *files, *options).wall for files in (day, paths))
+            daily = (all_ - one) / (days - 1)
+            print(
+                f"  {device}: {one:.1f} s for a day and {all_:.1f} s for {days}, so "
+                f"{DAY / daily:,.0f} times real time after {one - daily:.1f} s of start-up, and by "
+                f"extrapolation {one + 29 * daily:.0f} s for a month",
+                flush=True,
+            )
+
+
+def compare(cpu, gpu, threshold):
+    """Events are the same if they are in one slide and within 10 ms in both detectors."""
+    keys = [np.column_stack([events.slide, events.times[:, :2] * 100]) for events in (cpu, gpu)]
+    distance, nearest = KDTree(keys[1]).query(keys[0])
+    loud, found = (cpu.stat > threshold) | (gpu.stat[nearest] > threshold), distance < 1
+    extra = np.delete(gpu.stat, nearest[found]) > threshold
+    both, partners = cpu[loud & found], gpu[nearest[loud & found]]
+    return (
+        f"{len(both):,} in both ({np.sum(both.slide == 0):,} unshifted), "
+        f"{np.sum(~found & (cpu.stat > threshold))} on the CPU alone, {extra.sum()} on the GPU "
+        f"alone; eta0 differs by {np.abs(partners.eta0 / both.eta0 - 1).max():.1e} at most, and "
+        f"eta0 W by {np.abs(partners.stat / both.stat - 1).max():.1e}"
+    )
+
+
+def main():
+    parts = [name for name in vars(Benchmark) if not name.startswith("_")]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)} (all)")
+    parser.add_argument("--days", type=int, default=8, help="of data for the part speed; 2 or more")
+    parser.add_argument("--bank", action="append", help="for the part filters; may be repeated")
+    parser.add_argument("--seed", type=int, default=900)
+    parser.add_argument("--folder", type=Path, help="keep the data here, for later runs")
+    args = parser.parse_args()
+    args.bank = [str(Path(b).resolve()) if Path(b).exists() else b for b in args.bank or ()]
+    print(apart(card_name), flush=True)
+    benchmark = Benchmark(args)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(args.folder or scratch):
+        for name in args.parts or parts:
+            print(getattr(benchmark, name).__doc__, flush=True)
+            getattr(benchmark, name)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Timing commands from the shell, and the search's stages through the Python API."""
+
+import cProfile
+import functools
+import multiprocessing
+import os
+import pstats
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+STAGES = {
+    "read and inflate": ["plan.py:read_unit"],
+    "condition": ["unit.py:condition"],
+    "take out the chirps": ["matched_filter.py:__init__", "norms.py:__init__"],
+    "coarse pass": ["coarse.py:coarse_peaks"],
+    "refine": ["matched_filter.py:cell_peaks"],
+    "screen the slides": ["screening.py:screen"],
+    "coherent sum": ["pairing.py:_combine"],
+    "vetoes, features and model": [
+        "vetoes.py:measure_fits",
+        "features.py:measure_features",
+        "model.py:penalty",
+    ],
+    "all": ["engine.py:search"],
+}
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu: float  # s, of the command and its workers
+    wall: float  # s
+    memory: float  # MB resident at the peak, in the largest process
+
+    def __str__(self):
+        return f"{self.cpu:.2f} s of CPU, {self.wall:.2f} s of wall time, {self.memory:,.0f} MB"
+
+
+def run(command, *args):
+    """The system adds in the use of the workers, for which the command waits."""
+    start, program = time.perf_counter(), ROOT / f"bin/hybrid-{command}"
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, program, *map(str, args)], **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    memory = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, memory)
+
+
+def apart(function, *args):
+    """A child's peak memory starts from its parent's, so this process must stay small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def profile(paths, device="cpu"):
+    """Microseconds per second of data in each stage, and through the API once it is warm."""
+    from hybridsearch.pipeline.search import search
+    from hybridsearch.strain.sources import open_sources
+
+    run = functools.partial(search, open_sources(*paths), slides=100, workers=1, device=device)
+    seconds, start = run().livetime, time.perf_counter()
+    run()
+    plain, profiler = 1e6 * (time.perf_counter() - start) / seconds, cProfile.Profile()
+    profiler.runcall(run)
+    spent = {}
+    for (file, _, name), (*_, total, _) in pstats.Stats(profiler).stats.items():
+        key = f"{Path(file).name}:{name}"
+        spent[key] = spent.get(key, 0) + 1e6 * total / seconds
+    return plain, {stage: sum(spent[key] for key in keys) for stage, keys in STAGES.items()}

@@ -1,0 +1,103 @@
+"""A GPU through CuPy: its memory, the kernels, and a count of what passes to and from it."""
+
+import collections
+import functools
+import math
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from hybridsearch.backend.base import Array
+
+_FILES = ("common", "blocks", "filters", "sweep", "coherent")
+THREADS = 256  # in a block; MOST_THREADS in the kernels
+_WORKING = 1200 << 20  # bytes that a process needs for CUDA itself and for its largest batches
+_ALIGNMENT = 128  # bytes
+
+
+def kernel_source() -> str:
+    folder = resources.files("hybridsearch.backend") / "kernels"
+    return "\n".join((folder / f"{name}.cu").read_text(encoding="utf-8") for name in _FILES)
+
+
+class Card:
+    """The current device.
+
+    Attributes
+    ----------
+    counts
+        Of uploads, launches, transforms and downloads. Only a download waits for the card.
+    """
+
+    def __init__(self, cupy: Any) -> None:
+        self.cupy, self.counts = cupy, collections.Counter[str]()
+        module = cupy.RawModule(code=kernel_source(), options=("--std=c++17",))
+        module.compile()
+        self._kernel = functools.cache(module.get_function)
+        self._done = cupy.cuda.Event(block=True, disable_timing=True)
+        self.transform("rfft", self.upload(np.zeros((1, 8), np.float32)), 8)  # cuFFT must load too
+
+    def room(self, tables: int) -> int:
+        """How many processes, each with so many bytes of filters, fit on cards like this one."""
+        runtime = self.cupy.cuda.runtime
+        return runtime.getDeviceCount() * (runtime.memGetInfo()[0] // (_WORKING + tables))
+
+    def empty(self, kind: Any, *shape: int) -> Array:
+        return self.cupy.empty(shape, kind)
+
+    def upload(self, array: np.ndarray) -> Array:
+        self.counts["uploads"] += 1
+        return self.cupy.asarray(array, order="C")
+
+    def download(self, array: Array) -> np.ndarray:
+        """Into page-locked memory, and asleep meanwhile, so that the core is free for others."""
+        if not array.size:
+            return np.empty(array.shape, array.dtype)
+        self.counts["downloads"] += 1
+        memory = self.cupy.cuda.alloc_pinned_memory(array.nbytes)
+        out = np.ndarray(array.shape, array.dtype, memory)
+        array.get(out=out, blocking=False)
+        self._done.record()
+        self._done.synchronize()
+        return out
+
+    def transform(self, name: str, blocks: Array, size: int) -> Array:
+        """One of `cupy.fft`'s, not normalised."""
+        self.counts["transforms"] += 1
+        norm = "forward" if name.startswith("i") else "backward"
+        return getattr(self.cupy.fft, name)(blocks, size, norm=norm)
+
+    def run(self, name: str, blocks: int, *arguments: Any) -> None:
+        """Launch a kernel. Integers become `int`, and host arrays go up in a single transfer."""
+        if not blocks:
+            return
+        values = [_as_parameter(argument) for argument in arguments]
+        hosted = {i: value for i, value in enumerate(values) if isinstance(value, np.ndarray)}
+        for i, array in zip(hosted, self._together(list(hosted.values())), strict=True):
+            values[i] = array
+        self.counts["launches"] += 1
+        self._kernel(name)((int(blocks),), (THREADS,), tuple(values))
+
+    def _together(self, arrays: list[np.ndarray]) -> list[Array]:
+        if not arrays:
+            return []
+        offsets = [0]
+        for array in arrays:
+            offsets.append(offsets[-1] + math.ceil(array.nbytes / _ALIGNMENT) * _ALIGNMENT)
+        parcel = np.zeros(offsets.pop() + 1, np.uint8)
+        for array, offset in zip(arrays, offsets, strict=True):
+            np.ndarray(array.shape, array.dtype, parcel, offset)[...] = array
+        start = self.upload(parcel).data
+        return [
+            self.cupy.ndarray(array.shape, array.dtype, start + offset)
+            for array, offset in zip(arrays, offsets, strict=True)
+        ]
+
+
+def _as_parameter(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.astype(np.int32, copy=False) if value.dtype.kind == "i" else value
+    if isinstance(value, int | np.integer):
+        return np.int32(value)
+    return np.float64(value) if isinstance(value, float) else value

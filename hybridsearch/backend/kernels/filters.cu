@@ -1,0 +1,84 @@
+// Short pieces of a series through single filters. Unless stated, a block makes a row.
+
+KERNEL spectra(
+    const Complex* series, int length, const int* starts, int size, int first, int bins,
+    Complex* out)
+{
+    __shared__ Complex z[LONGEST];
+    const int i = blockIdx.x, start = starts[i];
+    transform(z, size, -1, [&](int t) { return sample(series, length, start + t); });
+    EACH(j, bins) out[i * bins + j] = z[first + j];
+}
+
+KERNEL add_spectra(
+    const Complex* spectra, int bins, const int* which, const Complex* series, int length,
+    const int* starts, const Complex* factors, const int* rows, int size, Complex* out)
+{
+    __shared__ Complex z[LONGEST];
+    const int i = blockIdx.x, start = starts[i];
+    const Complex *whole = spectra + which[i] * bins, *factor = factors + rows[i] * size;
+    transform(z, size, -1, [&](int t) { return sample(series, length, start + t); });
+    EACH(j, bins) out[i * bins + j] = j < size ? whole[j] + z[j] * factor[j] : whole[j];
+}
+
+KERNEL waves(
+    const float* amplitude, const float* angle, int nodes, const int* below, const float* share,
+    int samples, Complex* out)
+{
+    EACH(j, samples) {
+        const int node = blockIdx.x * nodes + below[j];
+        auto between = [&](const float* y) { return y[node] + (y[node + 1] - y[node]) * share[j]; };
+        Complex turn;
+        sincospif(between(angle) * 0.318309886f, &turn.y, &turn.x);
+        out[blockIdx.x * samples + j] = turn * between(amplitude);
+    }
+}
+
+KERNEL correlate(
+    const Complex* spectra, const Complex* filters, int bins, const int* rows, int size, int start,
+    int kept, Complex* out)
+{
+    __shared__ Complex z[LONGEST];
+    const int i = blockIdx.x;
+    const Complex *spectrum = spectra + i * bins, *filter = filters + rows[i] * bins;
+    transform(z, size, 1, [&](int j) { return j < bins ? spectrum[j] * filter[j] : Complex{}; });
+    EACH(t, kept) out[i * kept + t] = z[start + t];
+}
+
+// A block for MOST_THREADS results.
+KERNEL loudest(
+    const Complex* outputs, int size, const int* rows, const int* starts, int results, int count,
+    const Complex* either_side, int taps, float* most)
+{
+    const int first = blockIdx.x * MOST_THREADS;
+    EACH(n, min(MOST_THREADS, results - first)) {
+        const int i = first + n;
+        const Complex* z = outputs + rows[i] * size;
+        int best = (starts[i] + 1) / 2;
+        for (int t = best + 1; t < (starts[i] + count + 1) / 2; ++t)
+            if (square(z[t]) > square(z[best])) best = t;
+        Complex before{}, after{};
+        for (int j = 0; j < taps; ++j) {
+            before = before + z[best - taps / 2 + j] * either_side[j];
+            after = after + z[best - taps / 2 + j] * either_side[taps + j];
+        }
+        most[i] = fmaxf(square(z[best]), fmaxf(square(before), square(after)));
+    }
+}
+
+KERNEL band_sums(
+    const Complex* spectra, const Complex* filters, int bins, const int* rows, const int* edges,
+    int bands, const Complex* shifts, int count, Complex* sums)
+{
+    __shared__ Complex z[LONGEST];
+    const int i = blockIdx.x;
+    EACH(j, bins) z[j] = spectra[i * bins + j] * filters[rows[i] * bins + j];
+    __syncthreads();
+    EACH(n, count * bands) {
+        const int* edge = edges + i * (bands + 1) + n % bands;
+        const Complex* shift = shifts + n / bands * bins;
+        Complex sum{};
+        for (int j = edge[0]; j < edge[1]; ++j) sum = sum + z[j] * shift[j];
+        sums[i * count * bands + n] = sum;
+    }
+}

@@ -1,0 +1,163 @@
+"""The CPU back end's compiled loops around FFTW. `Backend` says what they are for."""
+
+import math
+
+import numba
+import numpy as np
+
+from hybridsearch.backend.lanes import LANES
+
+_loop = numba.njit(cache=True, fastmath=True, error_model="numpy")
+_SINE, _COSINE = (  # Taylor's series, good to single precision within a quarter turn of zero
+    tuple(np.float32((-1) ** n / math.factorial(2 * n + odd)) for n in range(6, -1, -1))
+    for odd in (1, 0)
+)
+
+
+@_loop
+def cut(
+    series: np.ndarray, starts: np.ndarray, level: np.floating, fade: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill each row of `out` from its start."""
+    for i, start in enumerate(starts):
+        low, high = max(start, 0), min(start + out.shape[1], len(series))
+        if high - low < out.shape[1]:
+            out[i] = 0
+        source, row = series[low : max(high, low)], out[i, low - start :]
+        for j in range(len(source)):
+            row[j] = source[j] - level
+        for t in range(low, min(high, len(fade))):
+            row[t - low] *= fade[t]
+        for t in range(max(low, len(series) - len(fade)), high):
+            row[t - low] *= fade[len(series) - 1 - t]
+
+
+@_loop
+def multiply(spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with `spectra * filters[rows]`, as far as the filters go, and then zeros."""
+    for i in range(len(out)):
+        a, b, row = spectra[i], filters[rows[i]], out[i]
+        for j in range(len(b)):
+            row[j] = a[j] * b[j]
+        row[len(b) :] = 0
+
+
+@_loop
+def add_products(
+    spectra: np.ndarray, filters: np.ndarray, rows: np.ndarray, out: np.ndarray
+) -> None:
+    for i in range(len(out)):
+        a, b, row = spectra[i], filters[rows[i]], out[i]
+        for j in range(len(b)):
+            row[j] += a[j] * b[j]
+
+
+@_loop
+def power(spectra: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        z, row = spectra[i], out[i]
+        for j in range(len(z)):
+            row[j] = _square(z[j])
+
+
+@_loop
+def overlap_add(frames: np.ndarray, window: np.ndarray, halves: np.ndarray) -> None:
+    """Add each windowed frame's first half to its row of `halves`, and start the next row."""
+    rising, falling = window[: halves.shape[1]], window[halves.shape[1] :]
+    for i in range(len(frames)):
+        early, late, this, following = frames[i], frames[i, len(rising) :], halves[i], halves[i + 1]
+        for j in range(len(rising)):
+            this[j] += early[j] * rising[j]
+        for j in range(len(falling)):
+            following[j] = late[j] * falling[j]
+
+
+@_loop
+def waves(
+    amplitude: np.ndarray, angle: np.ndarray, below: np.ndarray, share: np.ndarray
+) -> np.ndarray:
+    out = np.empty((len(angle), len(below)), np.complex64)
+    length, turns = np.empty(len(below), np.float32), np.empty(len(below), np.float32)
+    for i in range(len(out)):
+        a, b, row = amplitude[i], angle[i], out[i]
+        for j in range(len(row)):
+            this, following = np.uint32(below[j]), np.uint32(below[j] + 1)
+            length[j] = a[this] + (a[following] - a[this]) * share[j]
+            turns[j] = (b[this] + (b[following] - b[this]) * share[j]) * np.float32(0.5 / np.pi)
+        for j in range(len(row)):
+            half = np.float32(np.pi) * (turns[j] - np.rint(turns[j]))
+            sine, cosine = half * _polynomial(_SINE, half * half), _polynomial(_COSINE, half * half)
+            real, imag = cosine * cosine - sine * sine, sine * (cosine + cosine)
+            row[j] = complex(length[j] * real, length[j] * imag)
+    return out
+
+
+@_loop
+def loudest(
+    z: np.ndarray, rows: np.ndarray, starts: np.ndarray, count: int, either_side: np.ndarray
+) -> np.ndarray:
+    most, taps = np.empty(len(rows), np.float32), either_side.shape[1]
+    for i in range(len(rows)):
+        first, stop = (starts[i] + 1) // 2, (starts[i] + count + 1) // 2
+        row, top, best = z[rows[i], first:stop], np.float32(-1), 0
+        for t in range(len(row)):
+            here = _square(row[t])
+            best, top = t if here > top else best, max(top, here)
+        near, before = z[rows[i], first + best - taps // 2 :], np.complex64(0)
+        after = before
+        for j in range(taps):
+            before, after = (
+                before + near[j] * either_side[0, j],
+                after + near[j] * either_side[1, j],
+            )
+        most[i] = max(top, _square(before), _square(after))
+    return most
+
+
+@_loop
+def band_sums(
+    spectra: np.ndarray,
+    filters: np.ndarray,
+    rows: np.ndarray,
+    edges: np.ndarray,
+    shifts: np.ndarray,
+) -> np.ndarray:
+    """`shifts` has real and imaginary parts apart: shape (shifts, 2, bins)."""
+    bands = edges.shape[1] - 1
+    sums = np.empty((len(rows), len(shifts), bands), np.complex64)
+    products = np.empty_like(shifts[0])
+    for i in range(len(rows)):
+        for j in range(len(spectra[i])):
+            product = spectra[i, j] * filters[rows[i], j]
+            products[0, j], products[1, j] = product.real, product.imag
+        for shift, band in np.ndindex(len(shifts), bands):
+            within = slice(edges[i, band], edges[i, band + 1])
+            a, b = products[0, within], products[1, within]
+            c, d = shifts[shift, 0, within], shifts[shift, 1, within]
+            real = imag = np.float32(0)
+            for j in range(len(a)):
+                real, imag = real + a[j] * c[j] - b[j] * d[j], imag + a[j] * d[j] + b[j] * c[j]
+            sums[i, shift, band] = complex(real, imag)
+    return sums
+
+
+@_loop
+def into_lanes(values: np.ndarray, table: np.ndarray) -> None:
+    """Complex (sets, size, n) into (sets, batches, n, 2, LANES), with zeros in spare lanes."""
+    for s, batch in np.ndindex(table.shape[:2]):
+        rows, out = values[s, batch * LANES : (batch + 1) * LANES], table[s, batch]
+        for j in range(len(out)):
+            for lane in range(LANES):
+                value = rows[lane, j] if lane < len(rows) else np.complex64(0)
+                out[j, 0, lane], out[j, 1, lane] = value.real, value.imag
+
+
+@_loop
+def _square(z: np.complex64) -> np.float32:
+    return z.real * z.real + z.imag * z.imag
+
+
+@_loop
+def _polynomial(coefficients: tuple[np.float32, ...], x: np.float32) -> np.float32:
+    a, b, c, d, e, f, g = coefficients
+    return (((((a * x + b) * x + c) * x + d) * x + e) * x + f) * x + g
