@@ -66,6 +66,8 @@ def compile_for_host(code):
 class RawModule:
     """The real source, run on the host. It checks the arguments, which CuPy passes blindly."""
 
+    hurry = False  # whether one thread does the work of each block
+
     def __init__(self, code, options):
         self.code, self.compile = code, functools.partial(compile_for_host, code)
 
@@ -82,7 +84,11 @@ class RawModule:
             values.append(np.array(np.uintp(value.memory.ctypes.data) if pointer else value))
         (blocks,), (threads,) = grid, block
         assert blocks > 0 and f"MOST_THREADS = {threads};" in self.code
-        launcher(blocks, (ctypes.c_void_p * len(values))(*(v.ctypes.data for v in values)))
+        launcher(
+            blocks,
+            1 if self.hurry else threads,
+            (ctypes.c_void_p * len(values))(*(v.ctypes.data for v in values)),
+        )
 
 
 def transform(name):
@@ -117,6 +123,12 @@ def cuda(monkeypatch):
             pytest.skip("there is neither a GPU nor a C++ compiler to simulate one")
         monkeypatch.setitem(sys.modules, "cupy", STAND_IN)
     return select_backend("cuda")[0]
+
+
+@pytest.fixture
+def quick_cuda(cuda, monkeypatch):
+    monkeypatch.setattr(RawModule, "hurry", True)
+    return cuda
 
 
 @pytest.fixture(params=["cpu", "cuda"])

@@ -1,7 +1,11 @@
-// Enough of CUDA to run our kernels with one thread in each block, one block after another.
+// Enough of CUDA to run our kernels on the host. A block's threads take turns, each running from
+// one barrier to the next, so a barrier that is missing gives a wrong result.
+#include <ucontext.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <utility>
 
 #define __global__
@@ -10,9 +14,33 @@
 using std::min;
 struct float2 { float x, y; };
 struct double2 { double x, y; };
-static struct { int x; } blockIdx, blockDim{1}, threadIdx{0};
+static struct { int x; } blockIdx, blockDim, threadIdx;
 
-inline void __syncthreads() {}
+static struct { ucontext_t context; char stack[1 << 15]; } threads[256];
+static ucontext_t scheduler;
+static std::function<void()> body;
+static int finished;
+
+inline void __syncthreads() {
+    if (blockDim.x > 1) swapcontext(&threads[threadIdx.x].context, &scheduler);
+}
+
+// The last thread goes first in every other block.
+inline void run_block() {
+    if (blockDim.x == 1) return threadIdx.x = 0, body();
+    for (auto& thread : threads) {
+        getcontext(&thread.context);
+        thread.context.uc_stack = {.ss_sp = thread.stack, .ss_size = sizeof thread.stack};
+        thread.context.uc_link = &scheduler;
+        makecontext(&thread.context, [] { body(), ++finished; }, 0);
+    }
+    for (finished = 0; !finished;)
+        for (int turn = 0; turn < blockDim.x; ++turn) {
+            threadIdx.x = blockIdx.x % 2 ? blockDim.x - 1 - turn : turn;
+            swapcontext(&scheduler, &threads[threadIdx.x].context);
+        }
+}
+
 inline int __clz(int x) { return __builtin_clz(x); }
 inline unsigned __brev(unsigned x) {
     x = __builtin_bswap32(x);
@@ -31,12 +59,14 @@ void call(void (*kernel)(Parameters...), void** arguments, std::index_sequence<i
     kernel(*static_cast<Parameters*>(arguments[i])...);
 }
 
-// As cuLaunchKernel, this takes the address of each argument.
-template <class... Parameters>
-void run(void (*kernel)(Parameters...), int blocks, void** arguments) {
-    for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
-        call(kernel, arguments, std::index_sequence_for<Parameters...>{});
-}
-
+// As cuLaunchKernel, it takes the address of each argument.
 #define LAUNCHER(kernel) \
-    extern "C" void launch_##kernel(int blocks, void** arguments) { run(kernel, blocks, arguments); }
+    extern "C" void launch_##kernel(int blocks, int threads, void** arguments) { \
+        run(kernel, blocks, threads, arguments); \
+    }
+template <class... Parameters>
+void run(void (*kernel)(Parameters...), int blocks, int threads, void** arguments) {
+    blockDim.x = threads;
+    body = [=] { call(kernel, arguments, std::index_sequence_for<Parameters...>{}); };
+    for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) run_block();
+}

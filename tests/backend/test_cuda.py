@@ -39,7 +39,7 @@ def test_nvrtc_compiles_the_kernels():
 
 
 @pytest.mark.parametrize("network", [("H1", "L1"), ("H1", "L1", "V1")])
-def test_a_search_gives_the_same_events_on_both_devices(cuda, network):
+def test_a_search_gives_the_same_events_on_both_devices(quick_cuda, network):
     strain, times = make_strain(1_240_000_000, 80, 1, network, snr=(14, 60), glitches=2)
     cpu, gpu = (search(strain, slides=50, workers=1, device=name) for name in ("cpu", "cuda"))
 
@@ -52,14 +52,16 @@ def test_a_search_gives_the_same_events_on_both_devices(cuda, network):
     np.testing.assert_allclose(gpu.background.stat, cpu.background.stat, rtol=1e-3)
 
 
-def test_a_unit_takes_few_transfers_and_launches(cuda):
+def test_a_unit_takes_few_transfers_and_launches(quick_cuda):
     engine = Engine.of(device="cpu")
-    searcher = Searcher(Filters(engine.setups[0].bank, cuda), None, engine.gates, Slides(100, 30))
+    searcher = Searcher(
+        Filters(engine.setups[0].bank, quick_cuda), None, engine.gates, Slides(100, 30)
+    )
     (unit,) = engine.plan(make_strain(1_240_000_000, 256, 2)[0])
-    cuda.card.counts.clear()
+    quick_cuda.card.counts.clear()
     searcher.search(unit)
-    assert cuda.card.counts["downloads"] <= 30
-    assert cuda.card.counts["uploads"] <= cuda.card.counts["launches"] <= 110
+    assert quick_cuda.card.counts["downloads"] <= 30
+    assert quick_cuda.card.counts["uploads"] <= quick_cuda.card.counts["launches"] <= 110
 
 
 @pytest.mark.parametrize(("free", "asked", "workers"), [(7, 16, 5), (70, 16, 16), (0.5, 4, 1)])
