@@ -7,6 +7,7 @@ import os
 import pstats
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -43,12 +44,14 @@ class Cost:
 def run(command, *args):
     """The system adds in the use of the workers, for which the command waits."""
     start, program = time.perf_counter(), ROOT / f"bin/hybrid-{command}"
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, program, *map(str, args)], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
+    with tempfile.TemporaryFile("w+") as errors:
+        line = [sys.executable, program, *map(str, args)]
+        process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            sys.exit(errors.read())
     memory = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, memory)
 

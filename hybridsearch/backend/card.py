@@ -36,7 +36,7 @@ class Card:
         module.compile()
         self._kernel = functools.cache(module.get_function)
         self._done = cupy.cuda.Event(block=True, disable_timing=True)
-        self.transform("rfft", self.upload(np.zeros((1, 8), np.float32)), 8)  # cuFFT must load too
+        self.transform("irfft", self.upload(np.zeros((1, 5), "c8")), 8)  # fails now if ever
 
     def room(self, tables: int) -> int:
         """How many processes, each with so many bytes of filters, fit on cards like this one."""

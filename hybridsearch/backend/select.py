@@ -1,5 +1,7 @@
 """Choosing a back end."""
 
+import textwrap
+
 from hybridsearch.backend.base import Backend
 from hybridsearch.backend.card import Card
 from hybridsearch.backend.cpu import CpuBackend
@@ -15,16 +17,18 @@ def select_backend(device: str) -> tuple[Backend, str]:
         return CpuBackend(), ""
     try:
         import cupy
-    except ModuleNotFoundError:
-        cause, remedy = "CuPy is not installed", "run 'pip install cupy-cuda12x' (or cupy-cuda13x)"
-    except ImportError:
-        cause, remedy = "CuPy does not load", "install the one cupy-cudaNNx that suits your CUDA"
-    else:
-        try:
-            return CudaBackend(Card(cupy)), ""
-        except Exception as error:  # each missing library, driver or card fails in its own way
-            cause = f"CuPy cannot use a GPU ({str(error).strip().partition(chr(10))[0]})"
-            remedy = "check the card and its driver with nvidia-smi, and the CUDA toolkit"
-    if device == "cuda":
-        raise InputError(f"{cause}; {remedy}, or use --device cpu")
-    return CpuBackend(), cause
+
+        return CudaBackend(Card(cupy)), ""
+    except Exception as error:  # each missing package, library, driver or card fails in its own way
+        cause, remedy = _diagnosis(error)
+        if device == "cuda":
+            raise InputError(f"{cause}; {remedy}, or use --device cpu") from error
+        return CpuBackend(), cause
+
+
+def _diagnosis(error: Exception) -> tuple[str, str]:
+    if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+        return "CuPy is not installed", "run 'pip install cupy-cuda12x' (or cupy-cuda13x)"
+    said = textwrap.shorten(str(error).replace("=", ""), 160)
+    remedy = "check the card and driver with nvidia-smi, and that CuPy suits the CUDA toolkit"
+    return f"CuPy cannot use a GPU ({said})", remedy

@@ -1,10 +1,7 @@
 """What every command shares: one-line errors and checked numbers."""
 
 import argparse
-import atexit
-import ctypes
 import functools
-import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -12,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from hybridsearch.errors import InputError
+from hybridsearch.tuning import tune_process
 
 if TYPE_CHECKING:
     from hybridsearch.simulation.glitches import Glitches
@@ -174,14 +172,6 @@ def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="overwrite existing output")
 
 
-def _keep_freed_memory() -> None:
-    """Or glibc hands each unit's arrays back, and a seventh of the time goes on page faults."""
-    if sys.platform == "linux":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # as in malloc.h
-        for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)
-
-
 def execute(
     parser: argparse.ArgumentParser,
     run: Callable[[argparse.Namespace], None],
@@ -189,10 +179,7 @@ def execute(
 ) -> None:
     """Parse `args` and call `run`, turning what the user can mend into one line and an exit."""
     options = parser.parse_args(args)
-    # Sweeping the libraries for garbage, as they load and at exit, would be a quarter of start-up.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
-    _keep_freed_memory()
+    tune_process()
     try:
         run(options)
     except (InputError, OSError) as error:

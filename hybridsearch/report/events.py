@@ -60,7 +60,7 @@ def account(result: SearchResult) -> list[str]:
         f"Background: {result.background.livetime:,.0f} s of time slides.",
         *significance_notes(result),
     ]
-    if reason := settings["no_gpu"]:
+    if reason := settings.get("no_gpu"):
         lines.append(f"No GPU was used: {reason}.")
     if len(result.networks) > 1:
         times = (f"{name} {duration(spans):,.1f} s" for name, spans in result.networks.items())

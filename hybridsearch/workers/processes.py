@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import TMonitor
 
 from hybridsearch.errors import InputError
+from hybridsearch.tuning import tune_process
 
 TRIES = 3  # of a task whose workers die
 AHEAD = 8  # tasks for each worker that may be started before an earlier one's result is taken
@@ -47,7 +48,7 @@ def on_processes(
 def _can_fork() -> bool:
     """Neither macOS's libraries, nor CUDA, nor the locks of other threads survive a fork."""
     threads = [thread for thread in threading.enumerate() if not isinstance(thread, TMonitor)]
-    return sys.platform == "linux" and len(threads) == 1 and not sys.modules.get("cupy")
+    return sys.platform == "linux" and len(threads) == 1 and not _cards()
 
 
 def _count(workers: int | None, tasks: int) -> int:
@@ -161,16 +162,25 @@ def _ctrl_c_deferred() -> Iterator[None]:
 def _environment(number: int) -> dict[str, str]:
     """One thread and, where this process uses GPUs, each of them in turn."""
     environment = dict.fromkeys(_THREADS, "1")
-    if (cuda := sys.modules.get("cupy.cuda")) and cuda.is_available():
-        count, visible = cuda.runtime.getDeviceCount(), os.getenv("CUDA_VISIBLE_DEVICES")
-        cards = visible.split(",") if visible else range(count)
-        environment["CUDA_VISIBLE_DEVICES"] = str(cards[number % count])
+    if cards := _cards():
+        environment["CUDA_VISIBLE_DEVICES"] = cards[number % len(cards)]
     return environment
+
+
+def _cards() -> list[str]:
+    """The GPUs that this process may be using."""
+    try:
+        count = sys.modules["cupy.cuda"].runtime.getDeviceCount()
+    except (KeyError, RuntimeError):  # CuPy is not in use, or finds no driver or card
+        return []
+    visible = os.getenv("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
 
 def _serve(function: Callable[[Any], Any], pipe: Connection, *inherited: Connection) -> None:
     """Answer tasks until the parent is gone. Ctrl-C is the parent's to handle."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tune_process()
     for end in inherited:
         end.close()
     with contextlib.suppress(EOFError, OSError):

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib
 import re
 import shutil
 import subprocess
@@ -116,9 +117,18 @@ STAND_IN = SimpleNamespace(
 )
 
 
+def has_card():
+    try:
+        return importlib.import_module("cupy").cuda.runtime.getDeviceCount() > 0
+    except (ImportError, RuntimeError):
+        return False
+
+
 @pytest.fixture
 def cuda(monkeypatch):
-    if select_backend("auto")[0].name != "cuda":
+    if has_card():
+        sys.modules["cupy"].cuda.set_allocator(None)  # a pool would hide faults from the sanitizer
+    else:
         if not shutil.which("c++"):
             pytest.skip("there is neither a GPU nor a C++ compiler to simulate one")
         monkeypatch.setitem(sys.modules, "cupy", STAND_IN)

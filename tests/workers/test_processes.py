@@ -96,7 +96,7 @@ def test_an_error_stops_the_other_workers(run):
 @pytest.mark.parametrize(("visible", "cards"), [("", "0101"), ("5,7", "5757")])
 def test_workers_take_gpus_in_turn(monkeypatch, visible, cards):
     runtime = SimpleNamespace(getDeviceCount=lambda: 2)
-    cuda = SimpleNamespace(is_available=lambda: True, runtime=runtime)
+    cuda = SimpleNamespace(runtime=runtime)
     monkeypatch.setitem(sys.modules, "cupy.cuda", cuda)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert "".join(_environment(n)["CUDA_VISIBLE_DEVICES"] for n in range(4)) == cards
