@@ -9,9 +9,10 @@ needs the `benchmark` extra, and `commands` the `test` extra.
 
 import argparse
 import contextlib
-import functools
 import os
 import runpy
+import shutil
+import statistics
 import tempfile
 import threading
 from http.server import HTTPServer
@@ -51,54 +52,66 @@ def write(path, kind, seconds, seed):
     )
 
 
+def summarise(rounds):
+    """The mean of each ratio, with its standard error."""
+    for name in rounds[0]:
+        values = [ratios[name] for ratios in rounds]
+        error = statistics.stdev(values) / len(values) ** 0.5
+        print(f"  {name}: {statistics.mean(values):,.2f} ± {error:,.2f}", flush=True)
+
+
 class Benchmark:
     """Each public method is a part."""
 
-    def __init__(self, seconds, seed):
-        self.seconds, self.seed = seconds, seed
-        self._search = functools.cache(self._search)
+    def __init__(self, seconds, seed, rounds):
+        self.seconds, self.seed, self.rounds = seconds, seed, range(rounds)
 
     def _strain(self, kind, seconds):
+        """It is read once, so that no run is charged for the disk."""
         path = Path(f"{kind}-{seconds}.hdf")
         if not path.exists():
             apart(write, path, kind, seconds, self.seed)
+        with path.open("rb") as file, Path(os.devnull).open("wb") as nowhere:
+            shutil.copyfileobj(file, nowhere)
         return path
 
-    def _search(self, kind, seconds, *options):
-        events = f"{kind}-{seconds}-events.hdf"
-        cost = run("search", self._strain(kind, seconds), events, "--force", *options)
+    def _search(self, kind="quiet", *options, seconds=None):
+        seconds = seconds or self.seconds
+        cost = run("search", self._strain(kind, seconds), "events.hdf", "--force", *options)
         name = " ".join(map(str, [f"{seconds:,} s, {kind}", *options]))
-        print(f"  {name}: {cost}; {1e3 * cost.cpu / seconds:.3f} ms per s", flush=True)
+        print(f"    {name}: {cost}; {1e3 * cost.cpu / seconds:.3f} ms per s", flush=True)
         return cost
 
-    def _against_default(self, kind, *options):
-        plain, other = (
-            self._search("quiet", self.seconds),
-            self._search(kind, self.seconds, *options),
-        )
-        print(f"    {other.cpu / plain.cpu:.2f} times the CPU", flush=True)
-        return other.wall / plain.wall
-
     def peer(self):
-        """Against pycbc_inspiral, with our bank and with its own."""
+        """How many times less CPU time than pycbc_inspiral's, with our bank and with its own."""
         from peer import time_peer
 
+        def ratios():
+            ours = self._search()
+            print(f"    {(peer := apart(time_peer))}", flush=True)
+            costs = {"our bank": ours, "its bank": self._search("quiet", "--bank", PEER_BANK)}
+            return {name: peer.cpu_per_second * self.seconds / c.cpu for name, c in costs.items()}
+
         run("search", *EVENT, "event.hdf", "--force", "--bank", PEER_BANK)  # prepares it, once
-        costs = [self._search("quiet", self.seconds, *bank) for bank in ((), ("--bank", PEER_BANK))]
-        peer = apart(time_peer)
-        ratios = (f"{peer.cpu_per_second * self.seconds / cost.cpu:,.0f}" for cost in costs)
-        print(f"  {peer}\n  Ratios: {' and '.join(ratios)}")
+        summarise([ratios() for _ in self.rounds])
 
     def inputs(self):
-        """Glitches, a signal every 27 s, and 10,000 slides, against the default on quiet noise."""
-        self._against_default("glitchy")
-        self._against_default("foreground")
-        self._against_default("quiet", "--slides", 10_000)
+        """Other inputs and options, against the default on quiet noise."""
 
-    def scaling(self):
-        """One worker against the default, and a tenth of the data."""
-        print(f"    {self._against_default('quiet', '--workers', 1):.2f} times the wall time")
-        self._search("quiet", self.seconds // 10)
+        def ratios():
+            glitchy, alone = self._search("glitchy"), self._search("quiet", "--workers", 1)
+            plain, slid = self._search(), self._search("quiet", "--slides", 10_000)
+            loud, tenth = self._search("foreground"), self._search(seconds=self.seconds // 10)
+            return {
+                "CPU with glitches": glitchy.cpu / plain.cpu,
+                "CPU with a signal every 27 s": loud.cpu / plain.cpu,
+                "CPU with 10,000 slides": slid.cpu / plain.cpu,
+                "wall time with one worker": alone.wall / plain.wall,
+                "CPU against a tenth of the data": plain.cpu / tenth.cpu,
+                "memory against a tenth of the data": plain.memory / tenth.memory,
+            }
+
+        summarise([ratios() for _ in self.rounds])
 
     def stages(self):
         """Microseconds of CPU per second of data, through the Python API on one core."""
@@ -147,9 +160,10 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)} (all)")
     parser.add_argument("--duration", type=int, default=100_000, help="seconds of data")
     parser.add_argument("--seed", type=int, default=600)
+    parser.add_argument("--rounds", type=int, default=4, help="of each ratio; 2 or more")
     parser.add_argument("--folder", type=Path, help="keep the data here, for later runs")
     args = parser.parse_args()
-    benchmark = Benchmark(args.duration, args.seed)
+    benchmark = Benchmark(args.duration, args.seed, args.rounds)
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(args.folder or scratch):
         run("search", *EVENT, "event.hdf", "--force")  # fills the compile cache
         for name in args.parts or parts:
