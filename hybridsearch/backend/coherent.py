@@ -10,12 +10,15 @@ from hybridsearch.backend.lanes import (
     kernel,
     largest,
     load,
+    root,
     splat,
     store,
     where_above,
 )
 
-_ONE = np.float32(1)
+_ONE, _HALF = np.float32(1), np.float32(0.5)
+Template = tuple[np.float32, np.float32, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+Found = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -30,93 +33,131 @@ def coherent_sums(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`others` has the shape (n, templates, detectors - 1, samples)."""
     log_b, best = np.empty(len(first)), np.zeros((len(first), 3), np.int64)
-    scaled, total = np.empty(table.shape, np.float32), np.empty(LANES, np.float32)
+    (templates, times), rows = first.shape[1:], len(table) // len(offsets)
+    scaled, total, most = np.empty_like(table), np.empty(LANES, np.float32), times * len(table) + 1
+    places, kept = np.empty((most, 2), np.int32), np.empty((most, 2), np.int32)
+    found = _, _, tops, _ = places, kept, np.empty(most, "f4"), np.empty((most, LANES), "f4")
+    own, power = np.empty(first.shape[1:], np.float32), np.empty(others.shape[1:], np.float32)
     for n in range(len(first)):
         _rescale(table, sensitivity[n], scaled)
         a, b = first[n], others[n]
-        own = log_prior[n].reshape(-1, 1) + (a.real**2 + a.imag**2) * np.float32(0.5)
-        power = (b.real**2 + b.imag**2) * np.float32(0.5)
-        most = np.zeros(len(a), np.float32)  # that the other detectors can add to a template
-        for k, d in np.ndindex(b.shape[:2]):
-            loudest = np.float32(0)
-            for value in power[k, d]:
-                loudest = max(loudest, value)
-            most[k] += loudest
-        # Start at the highest ceiling, so that the largest term is soon nearly known.
-        best[n, 0], best[n, 1] = divmod((own + most.reshape(-1, 1)).argmax(), a.shape[1])
-        peak = np.float32(-1e30)
-        for reach in (np.float32(0), depth):  # once to find the largest, and once to sum
-            peak = _terms(
-                scaled, offsets, log_prior[n], a, b, own, power, most, peak, reach, total, best[n]
-            )
+        _half_power(a, own)
+        _half_power(b, power)
+        added = _greatest(power.reshape(-1, power.shape[2])).reshape(templates, -1).sum(axis=1)
+        # The highest ceiling goes first, so that few other places need more than their ceiling.
+        peak, likeliest = np.float32(-1e30), (log_prior[n] + _greatest(own) + added).argmax()
+        time = own[likeliest].argmax()
+        for turn in range(-1, templates):
+            k, span = (likeliest, (time, time + 1)) if turn < 0 else (turn, (0, times))
+            template = log_prior[n, k], added[k], a[k], b[k], own[k], power[k]
+            for i in range(_rows_above(peak, scaled, offsets, template, span, found)):
+                if log_prior[n, k] + tops[i] > peak:
+                    peak = log_prior[n, k] + tops[i]
+                    best[n, 0], best[n, 1], best[n, 2] = k, kept[i, 0], kept[i, 1] // rows
+        total[:] = 0
+        for k in range(templates):
+            template = log_prior[n, k], added[k], a[k], b[k], own[k], power[k]
+            count = _rows_above(peak - depth, scaled, offsets, template, (0, times), found)
+            _add_terms(scaled, found, count, log_prior[n, k], peak, total)
         log_b[n] = peak + np.log(total.sum() + 1e-300)
     return log_b, best
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _rescale(table: np.ndarray, sensitivity: np.ndarray, scaled: np.ndarray) -> None:
-    """The dictionary at these sensitivities, with responses of length 1 / sqrt(2)."""
-    parts = 2 * len(sensitivity)
-    factors, square = np.concatenate((sensitivity, sensitivity)), np.empty(LANES, np.float32)
-    for row in range(len(table)):
-        square[:] = 0
-        for part in range(parts):
-            for j in range(LANES):
-                square[j] += (factors[part] * table[row, part, j]) ** 2
-        for j in range(LANES):
-            scaled[row, parts, j] = table[row, parts, j] * square[j] * np.sqrt(square[j])
-            square[j] = np.sqrt(np.float32(0.5) / square[j])
-        for part in range(parts):
-            for j in range(LANES):
-                scaled[row, part, j] = factors[part] * table[row, part, j] * square[j]
+@numba.njit(cache=True, fastmath=True)
+def _half_power(z: np.ndarray, out: np.ndarray) -> None:
+    values, flat = z.reshape(-1), out.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = (values[i].real * values[i].real + values[i].imag * values[i].imag) * _HALF
+
+
+@numba.njit(cache=True)
+def _greatest(rows: np.ndarray) -> np.ndarray:
+    """In each row, of float32 that are not negative: their bits have the same order."""
+    bits, most = rows.view(np.int32), np.empty(len(rows), np.int32)
+    for i in range(len(bits)):
+        row, top = bits[i], np.int32(0)
+        for j in range(len(row)):
+            top = max(top, row[j])
+        most[i] = top
+    return most.view(np.float32)
 
 
 @kernel
-def _terms(
+def _rescale(table: np.ndarray, sensitivity: np.ndarray, scaled: np.ndarray) -> None:
+    """The dictionary at these sensitivities, with responses of length 1 / sqrt(2)."""
+    detectors, parts = len(sensitivity), table.shape[1] - 1
+    for at in range(0, len(table) * (parts + 1), parts + 1):
+        square = splat(0)
+        for d in range(detectors):
+            real, imag = load(table, at + d), load(table, at + detectors + d)
+            square = square + (real * real + imag * imag) * splat(sensitivity[d] * sensitivity[d])
+        length = root(square)
+        store(scaled, at + parts, load(table, at + parts) * square * length)
+        factor = splat(0.5**0.5) / length
+        for d in range(detectors):
+            for part in (at + d, at + detectors + d):
+                store(scaled, part, load(table, part) * splat(sensitivity[d]) * factor)
+
+
+@kernel
+def _rows_above(
+    least: np.float32,
     scaled: np.ndarray,
     offsets: np.ndarray,
-    log_prior: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-    own: np.ndarray,
-    power: np.ndarray,
-    most: np.ndarray,
-    peak: np.float32,
-    depth: np.float32,
-    total: np.ndarray,
-    best: np.ndarray,
-) -> np.float32:
-    """Return the largest exponent. If that is `peak`, leave in `total` the sum relative to it.
+    template: Template,
+    span: tuple[int, int],
+    found: Found,
+) -> int:
+    """List the rows that reach an exponent, within a span of one template's times, and count them.
 
-    `best` gives the template and time to start from, and gets those and the delay of any larger.
+    `template` has its log prior, the most that the other detectors can add, z in the first detector
+    and in the others, and their |z|²/2. `found` has room for places, and gets each row's time and
+    index, its largest x²/2 and all of them. Lists grow by adding a comparison to their length, as
+    branches would be mispredicted.
     """
-    (templates, times), rows, partners = a.shape, len(scaled) // len(offsets), b.shape[1]
-    k, t, sums = best[0], best[1], splat(0)
-    for _ in range(a.size):
-        for delay in range(len(offsets) if own[k, t] + most[k] > peak - depth else 0):
-            ceiling = own[k, t] + power[k, 0, t + offsets[delay, 0]]
+    (prior, most, a, b, own, power), (places, kept, tops, halves) = template, found
+    rows, partners = len(scaled) // len(offsets), len(b)
+    listed = count = 0
+    for t in range(*span):
+        needed = least - prior - own[t]
+        for delay in range(len(offsets) if most > needed else 0):
+            ceiling = power[0, t + offsets[delay, 0]]
             if partners > 1:
-                ceiling += power[k, 1, t + offsets[delay, 1]]
-            for row in range(delay * rows, (delay + 1) * rows if ceiling > peak - depth else 0):
-                at = row * scaled.shape[1]
-                real, imag = _along(scaled, at, partners + 1, a[k, t])
-                for d in range(partners):
-                    more = _along(scaled, at + d + 1, partners + 1, b[k, d, t + offsets[delay, d]])
-                    real, imag = real + more[0], imag + more[1]
-                halves = real * real + imag * imag  # x²/2
-                half, prior = largest(halves), log_prior[k]
-                if prior + half < peak - depth:
-                    continue
-                if prior + half > peak:
-                    peak, best[0], best[1], best[2] = prior + half, k, t, delay
-                square = max(half + half, np.float32(9))
-                weight = load(scaled, at + 2 * partners + 2) * splat(
-                    _ONE / (square * square * np.sqrt(square))
-                )
-                sums = sums + weight * _exp(halves + splat(prior) - splat(peak))
-        k, t = (k, t + 1) if t + 1 < times else ((k + 1) % templates, 0)
+                ceiling += power[1, t + offsets[delay, 1]]
+            places[listed, 0], places[listed, 1] = t, delay
+            listed += int(ceiling > needed)
+    for i in range(listed):
+        t, delay = places[i, 0], places[i, 1]
+        for row in range(delay * rows, (delay + 1) * rows):
+            at = row * scaled.shape[1]
+            real, imag = _along(scaled, at, partners + 1, a[t])
+            for d in range(partners):
+                more = _along(scaled, at + d + 1, partners + 1, b[d, t + offsets[delay, d]])
+                real, imag = real + more[0], imag + more[1]
+            each = real * real + imag * imag
+            top = largest(each)
+            store(halves, count, each)
+            kept[count, 0], kept[count, 1], tops[count] = t, row, top
+            count += int(prior + top >= least)
+    return count
+
+
+@kernel
+def _add_terms(
+    scaled: np.ndarray,
+    found: Found,
+    count: int,
+    prior: np.float32,
+    peak: np.float32,
+    total: np.ndarray,
+) -> None:
+    (_, kept, tops, halves), sums = found, load(total, 0)
+    for i in range(count):
+        square = max(tops[i] + tops[i], np.float32(9))
+        weight = load(scaled, (kept[i, 1] + 1) * scaled.shape[1] - 1)
+        weight = weight * splat(_ONE / (square * square * np.sqrt(square)))
+        sums = sums + weight * _exp(load(halves, i) + splat(prior) - splat(peak))
     store(total, 0, sums)
-    return peak
 
 
 @inline

@@ -27,7 +27,7 @@ class _Model(extending.models.PrimitiveModel):
         super().__init__(manager, kind, _VECTOR)
 
 
-Lanes = Any  # such a value; it exists only in compiled code, and has +, - and *
+Lanes = Any  # such a value; it exists only in compiled code, and has +, -, * and /
 # Counting references would slow inner loops, so these functions cannot allocate arrays.
 _njit: Any = numba.njit
 inline = _njit(forceinline=True, _nrt=False)
@@ -106,6 +106,17 @@ def largest(typing: Any, value: Any) -> _Definition:
     return types.float32(_LANES), generate
 
 
+@_intrinsic
+def root(typing: Any, value: Any) -> _Definition:
+    """The square root of each lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{LANES}f32"
+        return builder.call(get_or_insert_function(builder.module, kind, name), args)
+
+    return _LANES(_LANES), generate
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [index])
@@ -125,3 +136,4 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,11 +1,14 @@
 """Allen's power chi-squared: does the SNR build up over frequency as the template's would?"""
 
+import functools
+
 import numba
 import numpy as np
 
 from hybridsearch.conditioning.resample import RATE
 from hybridsearch.filtering.filters import COMPLEX_RATE, LONG
 from hybridsearch.filtering.matched_filter import MatchedFilter
+from hybridsearch.filtering.norms import Norms
 
 BINS = 16
 DEGREES = 2 * BINS - 2
@@ -25,14 +28,19 @@ def power_chisq(
         matched.ratios(distinct, LONG),
         matched.spectra(filters.group[rows], ticks, LONG),
     )
-    response = matched.norms.response[: -1 : filters.block // LONG] * filters.tilt(_FREQUENCIES)
     expected = filters.interpolate(ratios.amplitude, LONG, range(len(_FREQUENCIES)))
-    edges, shares = _bins((expected * response.astype(np.float32)) ** 2)
+    edges, shares = _bins((expected * _whitened_chirp(matched.norms)) ** 2)
     sums = backend.band_sums(spectra, backend.waves(ratios), index, edges[index], _SHIFTS)
     nearby = np.abs(sums.sum(axis=2)) * (np.abs(_OFFSETS - ticks[:, None] % 2) <= 0.5)
     parts = sums[np.arange(len(rows)), nearby.argmax(axis=1)].astype(complex)
     z = parts.sum(axis=1)
     return z, (np.sum(np.abs(parts) ** 2 / shares[index], axis=1) - np.abs(z) ** 2) / DEGREES
+
+
+@functools.lru_cache(maxsize=4)
+def _whitened_chirp(norms: Norms) -> np.ndarray:
+    response = norms.response[: -1 : norms.filters.block // LONG]
+    return (response * norms.filters.tilt(_FREQUENCIES)).astype(np.float32)
 
 
 @numba.njit(cache=True, fastmath=True)
