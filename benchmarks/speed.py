@@ -145,7 +145,7 @@ class Benchmark:
                 "merge 1.shard merged.hdf",
                 f"sensitivity b.hdf vt.hdf --injections {100 * scale} --slides 100",
                 f"challenge --dataset 3 {noise} --months 1",
-                f"train-xgb model.json --duration {4 * seconds} --signals {300 * scale}",
+                f"train-xgb model.json --duration {9 * seconds} --signals {700 * scale}",
                 f"bank build bank.hdf --min-mass {LIGHTEST[scale]} --max-mass 50 --tail-mass 50",
                 f"bank verify bank.hdf --signals {100 * scale}",
             ):

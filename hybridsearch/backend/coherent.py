@@ -43,7 +43,7 @@ def coherent_sums(
         a, b = first[n], others[n]
         _half_power(a, own)
         _half_power(b, power)
-        added = _greatest(power.reshape(-1, power.shape[2])).reshape(templates, -1).sum(axis=1)
+        added = _greatest(power.reshape(-1, others.shape[3])).reshape(templates, -1).sum(axis=1)
         # The highest ceiling goes first, so that few other places need more than their ceiling.
         peak, likeliest = np.float32(-1e30), (log_prior[n] + _greatest(own) + added).argmax()
         time = own[likeliest].argmax()
