@@ -14,6 +14,7 @@ from hybridsearch.backend.lanes import LANES
 from hybridsearch.backend.sweep import ORDER, find_peaks, find_samples
 
 _FORWARD, _BACKWARD = "FFTW_FORWARD", "FFTW_BACKWARD"
+_REPEATS = 4  # of the same filters, from which it pays to pack them into fewer lanes first
 Batches = Iterator[tuple[slice, np.ndarray]]
 
 
@@ -58,11 +59,14 @@ class CpuBackend(Backend):
     def complex_series(
         self, spectra: np.ndarray, filters: np.ndarray, keep: range, length: int
     ) -> np.ndarray:
-        series = np.empty((len(filters), length), np.complex64)
-        for row, out in enumerate(series):
-            rows = np.full(len(spectra), row)
-            out[:] = self.correlate(spectra, filters, rows, filters.shape[1], keep).ravel()[:length]
-        return series.ravel()
+        def fill(part: slice, out: np.ndarray) -> None:
+            for i, row in enumerate(out, part.start):
+                np.multiply(spectra[i % len(spectra), :size], filters[i // len(spectra)], out=row)
+
+        size, count = filters.shape[1], len(filters) * len(spectra)
+        blocks = self._transform(size, "c8", "c8", _BACKWARD).of(count, fill)
+        series = _kept(blocks, keep, np.empty((count, len(keep)), np.complex64))
+        return series.reshape(len(filters), -1)[:, :length].ravel()
 
     def periodograms(
         self, series: np.ndarray, window: np.ndarray, first: int, count: int
@@ -155,7 +159,13 @@ class CpuBackend(Backend):
         matrix: np.ndarray,
     ) -> np.ndarray:
         z, kept = np.empty((*kept.shape, len(matrix)), np.complex64), np.array(kept, order="C")
-        find_samples(spectra, filters.table, sets, kept, scale, start, self._scratch, z)
+        table, new = filters.table, np.ones(len(sets), bool)
+        new[1:] = (sets[1:] != sets[:-1]) | np.any(kept[1:] != kept[:-1], axis=1)
+        if len(sets) > _REPEATS * new.sum():
+            table = _aligned(new.sum(), -(-kept.shape[1] // LANES), SWEEP, 2, LANES)
+            loops.pick_lanes(filters.table, sets[new], kept[new], table)
+            sets, kept = np.cumsum(new) - 1, np.indices(kept.shape)[1]
+        find_samples(spectra, table, sets, kept, scale, start, self._scratch, z)
         return (z.reshape(-1, len(matrix)) @ matrix).reshape(*kept.shape, matrix.shape[1])
 
     def peaks(

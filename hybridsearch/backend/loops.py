@@ -153,6 +153,19 @@ def into_lanes(values: np.ndarray, table: np.ndarray) -> None:
 
 
 @_loop
+def pick_lanes(table: np.ndarray, sets: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+    """Make set i of `out` the filters `kept[i]` of `sets[i]`, with the last in spare lanes too."""
+    for i, k in np.ndindex(len(out), out.shape[1] * LANES):
+        batch, lane = divmod(kept[i, min(k, kept.shape[1] - 1)], LANES)
+        source, target = (
+            table[sets[i], batch].ravel()[lane:],
+            out[i, k // LANES].ravel()[k % LANES :],
+        )
+        for j in range(0, len(target), LANES):
+            target[np.uint64(j)] = source[np.uint64(j)]
+
+
+@_loop
 def _square(z: np.complex64) -> np.float32:
     return z.real * z.real + z.imag * z.imag
 

@@ -23,7 +23,7 @@ _KEPT = 32  # templates of a trigger that enter the coherent sum; the rest only 
 # as loud, up to a factor of three, and counts for that much more.
 _OVERSHOOT = 1.5
 _MUTED = 1e-3  # the share of its SNR and sensitivity that a detector left out keeps
-_BATCH = 32
+_BATCH = 128
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,10 +37,11 @@ def remove_glitches(
     The verdict uses one detector alone, so time slides see the same data as the search.
     """
     holes, mergers = np.zeros(len(white), bool), np.zeros(len(white), bool)
-    noise = ndimage.median_filter(_cell_power(white), 24 * RATE // _CELL + 1, mode="mirror")
+    power = _cell_power(white)
+    noise = ndimage.median_filter(power, 24 * RATE // _CELL + 1, mode="mirror")
     noise = np.maximum(noise, 0.5)
     for _ in range(_ROUNDS):
-        transients = _loudest(white, noise, mergers)
+        transients = _loudest(power, noise, mergers)
         if not transients:
             break
         for transient in transients:
@@ -55,6 +56,8 @@ def remove_glitches(
                 white[first:stop] = 0
             else:
                 whitener.inpaint(white, first, stop)
+            low, high = max(first - REACH, 0) // _CELL, (stop + REACH) // _CELL + 1
+            power[low:high] = _cell_power(white[low * _CELL : high * _CELL])
     return holes, mergers
 
 
@@ -63,9 +66,9 @@ def _cell_power(white: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", cells, cells) / _CELL
 
 
-def _loudest(white: np.ndarray, noise: np.ndarray, ignore: np.ndarray) -> list[Transient]:
+def _loudest(power: np.ndarray, noise: np.ndarray, ignore: np.ndarray) -> list[Transient]:
     """The cores of loud transients that nothing louder within the filter's reach can explain."""
-    excess = _CELL * (_cell_power(white) / noise - 1) * ~ignore[::_CELL][: len(noise)]
+    excess = _CELL * (power / noise - 1) * ~ignore[::_CELL][: len(noise)]
     loud = np.convolve(excess, np.ones(4), "same") > LOUD_SNR**2
     if not loud.any():
         return []

@@ -53,7 +53,7 @@ class Whitener:
         No template then responds to anything that happened in between, and no line rings.
         """
         low, high = max(first - REACH, 0), min(stop + REACH, len(white))
-        size = fft.next_fast_len(stop - first + 4 * REACH, real=True)
+        size = fft.next_fast_len(((stop - first) // RATE + 1) * RATE + 4 * REACH, real=True)
         (response, covariance), hole = _inpainting(self, size), slice(first - low, stop - low)
         overlap = fft.irfft(fft.rfft(white[low:high].astype(float), size) * response, size)[hole]
         change = np.zeros(size)

@@ -14,7 +14,7 @@ from hybridsearch.filtering.matched_filter import MatchedFilter
 
 _GLITCH_REACH = RATE // 8  # ticks
 _NOISE_GLITCH = 14.0  # the SNR² that the best glitch shape often finds in Gaussian noise
-_BATCH = 32
+_BATCH = 64
 
 Table = TypeVar("Table", bound=Columns)
 

@@ -176,9 +176,14 @@ def sweep(request, backend, rng):
 
 
 @pytest.mark.parametrize("keep", [range(SWEEP), range(250, 263)])
-def test_samples(backend, rng, sweep, keep):
+@pytest.mark.parametrize("repeats", [1, 6])
+def test_samples(backend, rng, sweep, keep, repeats):
     (arguments, z), matrix = sweep, noise(rng, len(keep), 25)
-    kept = rng.integers(z.shape[1], size=(len(z), 11))
+    kept = rng.integers(z.shape[1], size=(len(z), 11)).repeat(repeats, axis=0)
+    spectra, filters, sets = arguments
+    turns = np.exp(1j * np.arange(len(kept))).astype("c8")[:, None]
+    spectra = backend.to_device(backend.to_host(spectra).repeat(repeats, axis=0) * turns)
+    arguments, z = (spectra, filters, sets.repeat(repeats)), z.repeat(repeats, 0) * turns[..., None]
     scale = rng.random(kept.shape).astype("f4")
     expected = np.take_along_axis(z, kept[..., None], axis=1)[..., keep] * scale[..., None] @ matrix
     found = backend.samples(*arguments, kept, scale, keep.start, matrix)
