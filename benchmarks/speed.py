@@ -4,7 +4,7 @@
 
 The data are dataset 3's, stored as the challenge's files are: 100 MB an hour in the temporary
 folder. Commands are charged for everything, their start-up and workers included. The part `peer`
-needs the `benchmark` extra, and `commands` the `test` extra.
+needs the `benchmark` extra, and `commands` pytest.
 """
 
 import argparse
