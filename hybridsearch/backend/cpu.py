@@ -194,6 +194,7 @@ class CpuBackend(Backend):
         others: Sequence[np.ndarray],
         depth: float,
     ) -> tuple[np.ndarray, np.ndarray]:
+        table = np.ascontiguousarray(table)  # lanes are read straight from memory
         series = first[which], np.stack(others, axis=2)
         return coherent_sums(table, offsets, sensitivity, log_prior, *series, np.float32(depth))
 

@@ -40,7 +40,7 @@ def log_bayes_factor(
     offsets = sky.delay[:, 1:] + (others[0].shape[-1] - first.shape[-1]) // 2
     responses = np.moveaxis(sky.response.reshape(-1, ENTRIES, sky.delay.shape[1]), 2, 1)
     parts = [responses.real, responses.imag, sky.weight.reshape(-1, 1, ENTRIES)]
-    table = np.ascontiguousarray(np.concatenate(parts, axis=1), np.float32)
+    table = np.concatenate(parts, axis=1, dtype=np.float32)
     weights = sensitivity.astype(np.float32), log_prior.astype(np.float32)
     log_b, best = backend.coherent_sums(table, offsets, *weights, first, which, others, _DEPTH)
     template, time, delay = best.T

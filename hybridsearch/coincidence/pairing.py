@@ -111,12 +111,8 @@ def _combine(
     triggers, reach = streams[0].triggers[distinct], NEAR + (sky.travel.max() + 1) // 2 * 2
     kept, log_prior = _likeliest(triggers, matched.filters.log_prior)
     first = matched.cell_snr(triggers.cell, triggers.tick, NEAR, kept)
-    cells, rows, kept, ticks = (
-        triggers.cell[again],
-        triggers.row[again],
-        kept[again],
-        _ticks(streams, pairs),
-    )
+    cells, rows = triggers.cell[again], triggers.row[again]
+    kept, ticks = kept[again], _ticks(streams, pairs)
     others = [
         stream.matched.cell_snr(cells, ticks[:, i], reach, kept, heeded[:, i, None])
         for i, stream in enumerate(streams)
@@ -135,8 +131,7 @@ def _combine(
 
 def _likeliest(triggers: Triggers, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which neighbours to keep, and their log prior, raised to stand for those left out."""
-    kept = np.argsort(-triggers.shares, axis=1, kind="stable")[:, :_KEPT]
-    share = np.take_along_axis(triggers.shares, kept, axis=1).sum(axis=1) / triggers.shares.sum(
-        axis=1
-    )
+    shares = triggers.shares
+    kept = np.argsort(-shares, axis=1, kind="stable")[:, :_KEPT]
+    share = np.take_along_axis(shares, kept, axis=1).sum(axis=1) / shares.sum(axis=1)
     return kept, log_prior[triggers.cell[:, None], kept] - np.log(share)[:, None]

@@ -42,9 +42,8 @@ def correct_drift(
     bands = (edges[:-1, None] < _FREQUENCIES) & (edges[1:, None] - 1 > _FREQUENCIES) & live[::PIECE]
     widths = np.maximum(bands.sum(axis=1), 1)
     power = backend.periodograms(white, window, -HOP, len(whole)) @ bands.T.astype(np.float32)
-    drift = Drift(
-        edges, np.maximum(_noise_level(power / (widths * HOP), whole, widths), 0.05) ** -0.5
-    )
+    variance = _noise_level(power / (widths * HOP), whole, widths)
+    drift = Drift(edges, np.maximum(variance, 0.05) ** -0.5)
     gain, shares = (drift.gain / RATE).astype("f4"), drift.shares(_FREQUENCIES).astype("f4")
     return backend.equalise(white, window, gain, shares), drift
 

@@ -24,10 +24,8 @@ def power_chisq(
     """The complex SNR and the chi-squared per degree of freedom, at the peak within half a tick."""
     filters, backend = matched.filters, matched.backend
     distinct, index = np.unique(rows, return_inverse=True)
-    ratios, spectra = (
-        matched.ratios(distinct, LONG),
-        matched.spectra(filters.group[rows], ticks, LONG),
-    )
+    ratios = matched.ratios(distinct, LONG)
+    spectra = matched.spectra(filters.group[rows], ticks, LONG)
     expected = filters.interpolate(ratios.amplitude, LONG, range(len(_FREQUENCIES)))
     edges, shares = _bins((expected * _whitened_chirp(matched.norms)) ** 2)
     sums = backend.band_sums(spectra, backend.waves(ratios), index, edges[index], _SHIFTS)

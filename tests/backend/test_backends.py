@@ -208,6 +208,7 @@ def test_coherent_sums(backend, rng, count, detectors, loudness):
     delays, rows, templates, times, depth = 7, 2, 5, 9, 6.0
     u, weight = noise(rng, delays, rows, detectors, ENTRIES), rng.random((delays, rows, 1, ENTRIES))
     table = np.concatenate([u.real, u.imag, weight], 2, dtype="f4").reshape(delays * rows, -1, 16)
+    table = np.asfortranarray(table)  # any order must do
     offsets, which = rng.integers(6, size=(delays, detectors - 1)), rng.integers(2, size=count)
     sensitivity = rng.uniform(0.3, 2, (count, detectors)).astype("f4")
     log_prior = rng.uniform(-9, -3, (count, templates)).astype("f4")
