@@ -9,7 +9,7 @@ import numpy as np
 from hybridsearch.bank.regions import regions
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import CHIRP_MASS_EDGES
-from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.evaluation.importance import at_network_snr
 from hybridsearch.physics.waveforms import chirp_mass
 from hybridsearch.simulation.injections import Injections
 
@@ -32,8 +32,7 @@ def every(dataset, seconds):
 def at_snr(columns, static_args, curves, tc, snr):
     masses = {"mchirp": chirp_mass(columns["mass1"], columns["mass2"])}
     drawn = Injections(columns | masses | {"tc": tc}, static_args)
-    distance = drawn["distance"] * network_snr(drawn, curves) / snr
-    return drawn.replace(distance=distance, snr=snr * np.ones(len(tc)))
+    return at_network_snr(drawn, curves, snr)
 
 
 def in_volume(rng, count, least=8.0):

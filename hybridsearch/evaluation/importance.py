@@ -70,6 +70,17 @@ def network_snr(
     return np.linalg.norm(list(optimal_snr(injections, curves, f_lower).values()), axis=0)
 
 
+def at_network_snr(
+    injections: Injections,
+    curves: Mapping[str, NoiseCurve],
+    snr: np.ndarray | float,
+    f_lower: float = 20.0,
+) -> Injections:
+    """Return the injections made as loud as `snr`, which becomes a column."""
+    scaled = injections.louder(snr / network_snr(injections, curves, f_lower))
+    return scaled.replace(snr=snr * np.ones(len(scaled)))
+
+
 def month_volume(population: Population, mchirp: np.ndarray) -> np.ndarray:
     """Return what the challenge's score gives an injection, times their number, in Mpc³.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hybridsearch.bank.imported import open_bank
 from hybridsearch.bank.matches import InnerProduct
-from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.evaluation.importance import at_network_snr
 from hybridsearch.evaluation.matching import EventList, loudest_stat
 from hybridsearch.physics.noise_curves import TYPICAL_O3, NoiseCurve, noise_curve
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
@@ -54,8 +54,7 @@ def recovered(
         | {"inclination": np.arccos(cos_inclination), "coa_phase": coa_phase},
         {"approximant": APPROXIMANT, "f_lower": f_lower, "f_ref": f_lower, "distance": 1.0},
     )
-    snr_at_1_mpc = network_snr(signals, dict.fromkeys(_DETECTORS, curve), f_lower)
-    signals = signals.replace(distance=snr_at_1_mpc / SNR)
+    signals = at_network_snr(signals, dict.fromkeys(_DETECTORS, curve), SNR, f_lower)
 
     end = _START + np.ceil(spacing * (count + 1))
     noise = [GaussianNoise.between(name, _START, end, curve, seed) for name in _DETECTORS]

@@ -88,7 +88,7 @@ def recover(engine: Engine, common: CommonScale, odds: MergerOdds, visit: Visit)
     """
     strain, curves, scale = read_noise(engine, visit.chunk)
     injections = visit.draw(curves)
-    scaled = injections.replace(distance=injections["distance"] / scale)
+    scaled = injections.louder(scale)
     chunk = replace(visit.chunk, series=tuple(InjectedSeries.of(s, scaled) for s in strain))
     stretches = engine.without_estimates().search_chunk(chunk, plan_slides(1, 0)).stretches
     found = (each.events for each in stretches)

@@ -8,7 +8,6 @@ import lalsimulation
 import numpy as np
 
 from hybridsearch.errors import InputError
-from hybridsearch.physics.detectors import DETECTORS
 
 TAPERS = {
     "none": lalsimulation.SIM_INSPIRAL_TAPER_NONE,
@@ -50,11 +49,6 @@ class Merger:
     def modes(self) -> list[tuple[int, int]]:
         """The pairs (l, m) in `mode_array`."""
         return [(int(mode[0]), int(mode[1:])) for mode in self.mode_array.split()]
-
-    def response(self, detector: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return F+, Fx and the delay (s) after the Earth's centre, at `tc`."""
-        longitude = self.ra - lal.GreenwichMeanSiderealTime(self.tc)
-        return DETECTORS[detector].response(*np.array([self.dec, longitude, self.polarization]))
 
     def time_domain(self, rate: int) -> tuple[float, np.ndarray]:
         """Return the first sample's time after `tc`, and tapered h+ and hx, shape (2, samples)."""

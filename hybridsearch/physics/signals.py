@@ -1,14 +1,15 @@
-"""The strain that a merger leaves in a detector.
+"""The strain that a merger or a burst leaves in a detector.
 
 A chirp spends long at low frequencies and little time at high ones. So IMRPhenomXPHM is made as a
 sum of overlapping frequency bands, each sampled only as finely as its own duration needs. Any other
-model comes from LAL's time-domain generator, as one band.
+model comes from LAL's time-domain generator, as one band. A burst is one band too.
 """
 
 import bisect
 import dataclasses
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import lal
@@ -16,7 +17,10 @@ import lalsimulation
 import numpy as np
 from scipy import fft, special
 
+from hybridsearch.physics.bursts import Burst
+from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.physics.mergers import Merger
+from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.waveforms import Real, chirp_mass, chirp_time
 
 _BANDED = "IMRPhenomXPHM"
@@ -24,6 +28,11 @@ _BAND_RATIO = 1.5  # of the frequencies at which neighbouring bands begin
 _FADE = 0.25  # one band gives way to the next over this fraction of the frequency
 _RINGING = 12  # cycles of its lowest frequency by which fading lengthens a band at each end
 _SHORTEST = 0.1  # s; a band that chirps for less than this is the last
+_BURST_FADE = 0.25  # s over which a burst that does not end at zero is brought there
+_BURST_GRAIN = 16  # a burst's band lasts a whole number of 1/16 s, and so of samples at any rate
+_SNR_RATE = 2048  # Hz; SNRs are summed up to half of this
+
+Signal = Merger | Burst
 
 
 @dataclass(frozen=True)
@@ -36,13 +45,19 @@ class _Band:
     spectra: np.ndarray  # h+ and hx in those bins, as a discrete transform, merging at zero
 
 
+def response(signal: Signal, detector: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return F+, Fx and the delay (s) after the Earth's centre, at `tc`."""
+    longitude = signal.ra - lal.GreenwichMeanSiderealTime(signal.tc)
+    return DETECTORS[detector].response(*np.array([signal.dec, longitude, signal.polarization]))
+
+
 def add_signal(
-    samples: np.ndarray, merger: Merger, detector: str, rate: int, epoch: float, first: int
+    samples: np.ndarray, signal: Signal, detector: str, rate: int, epoch: float, first: int
 ) -> None:
     """Add the signal to samples of which the n-th is at GPS time `epoch + (first + n) / rate`."""
-    f_plus, f_cross, delay = merger.response(detector)
-    arrival = (merger.tc - epoch + delay) * rate
-    for band in _bands(merger, rate):
+    f_plus, f_cross, delay = response(signal, detector)
+    arrival = (signal.tc - epoch + delay) * rate
+    for band in _bands(signal, rate):
         begin = math.floor(arrival) - band.lead
         target = samples[max(begin - first, 0) : max(begin + band.size - first, 0)]
         if len(target):
@@ -52,20 +67,39 @@ def add_signal(
             target += fft.irfft(spectrum, band.size)[max(first - begin, 0) :][: len(target)]
 
 
-def signal_power(merger: Merger, detectors: list[str], frequencies: np.ndarray) -> np.ndarray:
-    """Return |h(f)|² in 1/Hz² from the merger's `f_lower`, shape (detectors, frequencies)."""
-    patterns = np.array([merger.response(detector)[:2] for detector in detectors])
-    if merger.approximant == _BANDED:
-        power = np.abs(patterns @ merger.frequency_domain(frequencies)) ** 2
-    else:
-        rate = 2 * math.ceil(frequencies[-1] / 1024) * 1024
-        (band,) = _bands(merger, rate)
-        known, spectra = band.bins * rate / band.size, patterns @ band.spectra / rate
-        power = np.array([np.interp(frequencies, known, np.abs(row) ** 2) for row in spectra])
-    return power * (frequencies >= merger.f_lower)
+class OptimalSnr:
+    """The SNR of a filter that matches a signal exactly, from `f_lower` to 1024 Hz.
+
+    SNR² is 4 times the integral of |h(f)|² / PSD.
+    """
+
+    def __init__(self, curves: Mapping[str, NoiseCurve], f_lower: float) -> None:
+        self._curves, self._f_lower = curves, f_lower
+        # A chirp's amplitude is smooth, so a few frequencies stand for the bins around them.
+        edges = np.geomspace(f_lower, _SNR_RATE / 2, 129)
+        fine = np.geomspace(edges[:-1], edges[1:], 33)
+        self._centres = np.sqrt(edges[:-1] * edges[1:])
+        self._weights = np.array(
+            [4 * np.trapezoid(1 / c(fine), fine, axis=0) for c in curves.values()]
+        )
+
+    def __call__(self, signal: Signal) -> np.ndarray:
+        """Return the SNR in each detector."""
+        patterns = np.array([response(signal, detector)[:2] for detector in self._curves])
+        if isinstance(signal, Merger) and signal.approximant == _BANDED:
+            spectra = signal.frequency_domain(self._centres)
+            weights = self._weights * (self._centres >= signal.f_lower)
+        else:
+            (band,) = _bands(signal, _SNR_RATE)
+            spectra, delta_f = band.spectra / _SNR_RATE, _SNR_RATE / band.size
+            frequencies = band.bins * delta_f
+            lowest = max(self._f_lower, signal.f_lower if isinstance(signal, Merger) else 0)
+            psds = np.array([curve(frequencies) for curve in self._curves.values()])
+            weights = 4 * delta_f / psds * (frequencies >= lowest)
+        return np.sqrt((np.abs(patterns @ spectra) ** 2 * weights).sum(axis=1))
 
 
-def extent(
+def merger_extent(
     mass1: np.ndarray, mass2: np.ndarray, f_lower: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return bounds on the seconds that `add_signal` reaches before and after `tc`."""
@@ -75,6 +109,13 @@ def extent(
     return 1.1 * _longest_chirp(mass1, mass2, lowest) + ringing, 1000 * total + ringing
 
 
+def burst_extent(burst: Burst) -> tuple[float, float]:
+    """Return bounds on the seconds that `add_signal` reaches before and after `tc`."""
+    before, after = burst.extent
+    margin = _BURST_FADE + 2 / _BURST_GRAIN  # with the rounding, and the delay across the Earth
+    return before + margin, after + margin
+
+
 def _longest_chirp(mass1: Real, mass2: Real, frequency: Real) -> Real:
     """Return a bound on the seconds from a frequency of the quadrupole to merger, at any spin."""
     total = (mass1 + mass2) * lal.MTSUN_SI
@@ -82,14 +123,39 @@ def _longest_chirp(mass1: Real, mass2: Real, frequency: Real) -> Real:
 
 
 @functools.lru_cache(maxsize=1024)  # kept for the next detector or piece; about 40 kB each
-def _bands(merger: Merger, rate: int) -> list[_Band]:
-    if merger.approximant == _BANDED:
-        return _frequency_bands(merger, rate)
+def _bands(signal: Signal, rate: int) -> list[_Band]:
+    if isinstance(signal, Burst):
+        return [_burst_band(signal, rate)]
+    if signal.approximant == _BANDED:
+        return _frequency_bands(signal, rate)
+    return [_time_domain_band(signal, rate)]
+
+
+def _burst_band(burst: Burst, rate: int) -> _Band:
+    """Return a burst, resampled through its spectrum."""
+    waveform = burst.sampled()
+    fade, grain = round(_BURST_FADE * waveform.rate), waveform.rate // _BURST_GRAIN
+    samples = np.pad(waveform.polarizations, ((0, 0), (fade, fade)), "edge")
+    rising = _smooth_step(np.arange(fade) / fade)
+    samples[:, :fade] *= rising
+    samples[:, -fade:] *= rising[::-1]
+
+    grains = math.ceil(samples.shape[1] / grain)
+    size, before = math.ceil(grains * rate / _BURST_GRAIN), (fade + waveform.origin) / waveform.rate
+    bins = np.arange(min(size, grains * grain) // 2)
+    frequencies = bins * _BURST_GRAIN / grains
+    spectra = fft.rfft(samples, grains * grain)[:, bins] * np.exp(2j * np.pi * frequencies * before)
+    anti_aliasing = _smooth_step(16 * (1 - 2 * frequencies / rate))
+    scale = burst.hrss / waveform.hrss * rate / waveform.rate
+    return _Band(size, round(before * rate), bins, scale * anti_aliasing * spectra)
+
+
+def _time_domain_band(merger: Merger, rate: int) -> _Band:
     start, polarizations = merger.time_domain(rate)
     size = fft.next_fast_len(polarizations.shape[1] + 64, real=True)
     bins = np.arange(size // 2 + 1)
     spectra = fft.rfft(polarizations, size) * np.exp(-2j * np.pi * start * rate / size * bins)
-    return [_Band(size, 32 - round(start * rate), bins, spectra)]
+    return _Band(size, 32 - round(start * rate), bins, spectra)
 
 
 def _frequency_bands(merger: Merger, rate: int) -> list[_Band]:
@@ -148,5 +214,10 @@ def _half_kaiser(x: np.ndarray) -> np.ndarray:
 
 
 def _fade_in(frequencies: np.ndarray, low: float) -> np.ndarray:
-    x = ((frequencies / low - 1) / _FADE).clip(0, 1)
+    return _smooth_step((frequencies / low - 1) / _FADE)
+
+
+def _smooth_step(x: np.ndarray) -> np.ndarray:
+    """Return 0 up to x = 0 and 1 from x = 1, with two continuous derivatives in between."""
+    x = x.clip(0, 1)
     return x - np.sin(2 * np.pi * x) / (2 * np.pi)

@@ -213,8 +213,7 @@ def _draw(population: Population, whole: Segment, part: Segment, seed: int) -> I
     count = int((part.end - whole.start) / _MERGER_INTERVALS[0]) + 1
     steps = _rng(seed, _TIMES, whole).uniform(*_MERGER_INTERVALS, count)
     tc = whole.start + MARGIN - _MERGER_INTERVALS[0] + np.cumsum(steps)
-    columns = population.draw(count, _rng(seed, _BINARIES, whole))
-    drawn = Injections({**columns, "tc": tc}, population.static_args)
+    drawn = Injections.draw(population, tc, _rng(seed, _BINARIES, whole))
     return drawn[(tc >= part.start + MARGIN) & (tc <= part.end - MARGIN)]
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import h5py
 import lalsimulation
@@ -11,8 +12,11 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.files import open_hdf
+from hybridsearch.physics import burst_populations
+from hybridsearch.physics.bursts import BURSTS, LEAST_AREA, UserWaveform, Waveform, WhiteNoiseBurst
 from hybridsearch.physics.mergers import TAPERS, Merger
 from hybridsearch.simulation.sim_inspiral import is_ligolw, read_sim_inspiral
+from hybridsearch.simulation.waveform_file import stored_waveform
 
 _LIMITS = {
     "tc": (0, 2**31 - 1),
@@ -27,29 +31,42 @@ _LIMITS = {
     "spin2": (0, 1),
     "lambda1": (0, 0),  # tides are not simulated
     "lambda2": (0, 0),
+    **burst_populations.LIMITS,
+    "ellipticity": (-1, 1),
+    "seed": (0, 2**31 - 1),
 }
 
+Parameters = tuple[dict[str, np.ndarray], dict[str, float | str | Waveform]]
 
-def read_parameters(path: Path) -> tuple[dict[str, np.ndarray], dict[str, float | str]]:
-    """Return the columns and the fixed arguments, spelled as in `Merger`."""
+
+def signal_type(values: Mapping[str, object]) -> Any:
+    """Return the class of burst that a fixed `approximant` names, or else `Merger`."""
+    return BURSTS.get(str(values.get("approximant")), Merger)
+
+
+def read_parameters(path: Path) -> Parameters:
+    """Return the columns and the fixed arguments, spelled as in `Merger` or a burst."""
     return checked(path, read_sim_inspiral(path) if is_ligolw(path) else _read_pycbc(path))
 
 
 def _read_pycbc(path: Path) -> dict[str, object]:
     with open_hdf(path) as file:
         found = {name: item[()] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+        if isinstance(group := file.get("waveform"), h5py.Group):
+            found["waveform"] = stored_waveform(path, group)
         fixed = _decoded(file.attrs.get("static_args", list(file.attrs))).ravel().tolist()
         return {name: file.attrs[name] for name in fixed if name in file.attrs} | found
 
 
-def checked(
-    path: Path, found: Mapping[str, object]
-) -> tuple[dict[str, np.ndarray], dict[str, float | str]]:
-    """Return the columns and the fixed arguments among a file's values, if they make mergers."""
+def checked(path: Path, found: Mapping[str, object]) -> Parameters:
+    """Return the columns and the fixed arguments among a file's values, if they make signals."""
     values = {name: _spelled(name, _decoded(value)) for name, value in found.items()}
     _check_layout(path, values)
     _check_numbers(path, values)
-    _check_names(path, values)
+    if signal_type(values) is Merger:
+        _check_names(path, values)
+    else:
+        _check_bursts(path, values)
     values["tc"] = np.atleast_1d(values["tc"]).astype(float)
     columns = {name: value for name, value in values.items() if value.shape == values["tc"].shape}
     return columns, {name: value.item() for name, value in values.items() if value.ndim == 0}
@@ -57,7 +74,8 @@ def checked(
 
 def _decoded(value: object) -> np.ndarray:
     array = np.asarray(value)
-    return array.astype(str) if array.dtype.kind in "OS" else array
+    is_text = array.dtype.kind in "OS" and not isinstance(value, Waveform)
+    return array.astype(str) if is_text else array
 
 
 def _spelled(name: str, value: np.ndarray) -> np.ndarray:
@@ -71,7 +89,7 @@ def _spelled(name: str, value: np.ndarray) -> np.ndarray:
 
 
 def _check_layout(path: Path, values: dict[str, np.ndarray]) -> None:
-    fields = dataclasses.fields(Merger)
+    fields = dataclasses.fields(signal_type(values))
     missing = [f.name for f in fields if f.default is dataclasses.MISSING and f.name not in values]
     if missing:
         raise InputError(
@@ -88,7 +106,8 @@ def _check_layout(path: Path, values: dict[str, np.ndarray]) -> None:
 
 
 def _check_numbers(path: Path, values: dict[str, np.ndarray]) -> None:
-    names = [f.name for f in dataclasses.fields(Merger) if f.type is float] + ["lambda1", "lambda2"]
+    fields = dataclasses.fields(signal_type(values))
+    names = [f.name for f in fields if f.type in (float, int)] + ["lambda1", "lambda2"]
     numbers = {name: values[name] for name in names if name in values}
     for name, value in numbers.items():
         if value.dtype.kind not in "iuf" or not np.isfinite(value).all():
@@ -102,6 +121,16 @@ def _check_numbers(path: Path, values: dict[str, np.ndarray]) -> None:
             raise InputError(
                 f"{path}: {name} is {wrong[0]:.10g}; give values from {low:.10g} to {high:.10g}"
             )
+
+
+def _check_bursts(path: Path, values: dict[str, np.ndarray]) -> None:
+    kind = signal_type(values)
+    if kind is UserWaveform and values["waveform"].dtype != object:
+        raise InputError(f"{path}: waveform is no group; give one with hplus and delta_t")
+    if kind is WhiteNoiseBurst and np.any(values["duration"] * values["bandwidth"] <= LEAST_AREA):
+        raise InputError(
+            f"{path}: a burst is too small; give a duration times bandwidth over {LEAST_AREA:.2f}"
+        )
 
 
 def _check_names(path: Path, values: dict[str, np.ndarray]) -> None:

@@ -1,4 +1,4 @@
-"""Tables of simulated mergers, and strain with them added."""
+"""Tables of simulated mergers or bursts, and strain with them added."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,23 +10,26 @@ import h5py
 import numpy as np
 
 from hybridsearch.files import new_hdf
-from hybridsearch.physics.mergers import Merger
+from hybridsearch.physics.burst_populations import BurstPopulation
+from hybridsearch.physics.bursts import Burst, Waveform
 from hybridsearch.physics.noise_curves import NoiseCurve
-from hybridsearch.physics.signals import add_signal, extent, signal_power
-from hybridsearch.simulation.injection_file import read_parameters
+from hybridsearch.physics.populations import Population
+from hybridsearch.physics.signals import OptimalSnr, Signal, add_signal, burst_extent, merger_extent
+from hybridsearch.simulation.injection_file import read_parameters, signal_type
+from hybridsearch.simulation.waveform_file import store_waveform
 from hybridsearch.strain.series import Series
 
 
 @dataclass(frozen=True, eq=False)
 class Injections:
-    """Mergers, under PyCBC's names.
+    """Mergers under PyCBC's names, or bursts of the one family that `approximant` names.
 
     `injections["mass1"]` is a column, whether that parameter varies or is fixed. A slice, a mask
-    or indices select rows. Columns that are not fields of `Merger` are carried along unused.
+    or indices select rows. Columns that are not fields of a signal are carried along unused.
     """
 
     columns: Mapping[str, np.ndarray]  # each of shape (n,); `tc` is always one
-    static_args: Mapping[str, float | str]
+    static_args: Mapping[str, float | str | Waveform]
 
     def __len__(self) -> int:
         return len(self.columns["tc"])
@@ -55,20 +58,52 @@ class Injections:
         return Injections({**self.columns, **columns}, fixed)
 
     @classmethod
+    def draw(
+        cls, population: Population | BurstPopulation, tc: np.ndarray, rng: np.random.Generator
+    ) -> "Injections":
+        """Return one of a population for each GPS time."""
+        return cls(population.draw(len(tc), rng) | {"tc": tc}, population.static_args)
+
+    @classmethod
     def concatenate(cls, parts: Sequence["Injections"]) -> "Injections":
         """Return the rows of tables that have the same columns and fixed arguments."""
         columns = {name: np.concatenate([p[name] for p in parts]) for name in parts[0].columns}
         return cls(columns, parts[0].static_args)
 
+    @property
+    def are_bursts(self) -> bool:
+        return issubclass(signal_type(self.static_args), Burst)
+
+    def louder(self, factor: np.ndarray | float) -> "Injections":
+        """Return a copy with the strain times a factor, by changing `distance` or `hrss`."""
+        if self.are_bursts:
+            return self.replace(hrss=self["hrss"] * factor)
+        return self.replace(distance=self["distance"] / factor)
+
+    @property
+    def extent(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """Bounds on the seconds that each signal reaches before and after `tc`."""
+        if not self.are_bursts:
+            return merger_extent(self["mass1"], self["mass2"], self["f_lower"])
+        values = {**self.static_args, **self.columns}
+        every_burst = signal_type(self.static_args)(**{name: values[name] for name in self._fields})
+        return burst_extent(every_burst)
+
     def overlapping(self, start: float, end: float) -> "Injections":
         """Return those whose signals may reach between two GPS times."""
-        before, after = extent(self["mass1"], self["mass2"], self["f_lower"])
+        before, after = self.extent
         return self[(self["tc"] + after > start) & (self["tc"] - before < end)]
 
-    def mergers(self) -> Iterator[Merger]:
-        names = [field.name for field in dataclasses.fields(Merger) if field.name in self]
+    def signals(self) -> Iterator[Signal]:
+        kind, names = signal_type(self.static_args), self._fields
         for row in zip(*(self[name].tolist() for name in names), strict=True):
-            yield Merger(**dict(zip(names, row, strict=True)))
+            yield kind(**dict(zip(names, row, strict=True)))
+
+    @property
+    def _fields(self) -> list[str]:
+        """The parameters that it gives its signals."""
+        fields = dataclasses.fields(signal_type(self.static_args))
+        return [field.name for field in fields if field.name in self]
 
     @classmethod
     def read(cls, path: Path) -> "Injections":
@@ -81,7 +116,12 @@ class Injections:
             self.store(file)
 
     def store(self, file: h5py.File) -> None:
-        file.attrs.update(self.static_args, injtype="cbc", static_args=list(self.static_args))
+        fixed = dict(self.static_args)
+        if isinstance(waveform := fixed.get("waveform"), Waveform):
+            store_waveform(waveform, file.create_group("waveform"))
+            del fixed["waveform"]
+        injtype = "burst" if self.are_bursts else "cbc"
+        file.attrs.update(fixed, injtype=injtype, static_args=list(fixed))
         for name, column in self.columns.items():
             file[name] = column.astype("S") if column.dtype.kind == "U" else column
 
@@ -107,21 +147,14 @@ class InjectedSeries(Series):
     def add_signals(self, samples: np.ndarray, first: int) -> None:
         """Turn background samples that begin at index `first` into this series', in place."""
         start = self.start + first / self.rate
-        for merger in self.injections.overlapping(
-            start, start + len(samples) / self.rate
-        ).mergers():
-            add_signal(samples, merger, self.detector, self.rate, self.start, first)
+        reaching = self.injections.overlapping(start, start + len(samples) / self.rate)
+        for signal in reaching.signals():
+            add_signal(samples, signal, self.detector, self.rate, self.start, first)
 
 
 def optimal_snr(
     injections: Injections, curves: Mapping[str, NoiseCurve], f_lower: float = 20.0
 ) -> dict[str, np.ndarray]:
     """Return each injection's optimal SNR from `f_lower` to 1024 Hz, by detector."""
-    edges = np.geomspace(f_lower, 1024, 129)
-    fine = np.geomspace(edges[:-1], edges[1:], 33)
-    frequencies = np.sqrt(edges[:-1] * edges[1:])
-    weights = np.array([4 * np.trapezoid(1 / c(fine), fine, axis=0) for c in curves.values()])
-    squares = np.empty((len(injections), len(curves)))
-    for row, merger in zip(squares, injections.mergers(), strict=True):
-        row[:] = (signal_power(merger, list(curves), frequencies) * weights).sum(axis=1)
-    return dict(zip(curves, np.sqrt(squares.T), strict=True))
+    snrs = list(map(OptimalSnr(curves, f_lower), injections.signals()))
+    return dict(zip(curves, np.reshape(snrs, (-1, len(curves))).T, strict=True))

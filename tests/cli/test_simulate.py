@@ -53,7 +53,7 @@ def test_files_hold_the_dataset_in_the_challenges_layout(options, capsys):
                 assert stored.attrs["delta_t"] == 1 / 2048
                 assert (stored.compression == "gzip") == stored.shuffle == bool(options)
                 assert np.array_equal(stored[:], series.read(0, series.length))
-    assert list(Injections.read(Path("i.hdf")).mergers()) == list(dataset.injections.mergers())
+    assert list(Injections.read(Path("i.hdf")).signals()) == list(dataset.injections.signals())
     assert "not the challenge's PSDs" in capsys.readouterr().out
     assert {path.name for path in Path().iterdir()} == {"list", "b.hdf", "f.hdf", "i.hdf"}
 

@@ -143,7 +143,7 @@ def test_o4s_rates_and_reference_frequency_are_taken(broad, tmp_path):
     injections = InjectionSet(path, population).within(ALWAYS).injections
     assert injections["far_hz_cwb-bbh"] * YEAR == pytest.approx([np.inf, np.inf, 2, 0])
     assert injections["p_astro_cwb-bbh"] == pytest.approx([0, 0, np.nan, 1], nan_ok=True)
-    merger = next(injections.mergers())
+    merger = next(injections.signals())
     assert merger.f_ref == 10 and merger.frequency_domain(np.array([20.0, 30.0])).all()
 
 

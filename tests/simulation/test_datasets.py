@@ -42,7 +42,7 @@ def test_an_offset_gives_part_of_the_same_data():
     assert part.segments == [(START + 550, START + 750)]
     for ours, theirs in zip(part.background, full.background[2:], strict=True):
         assert np.array_equal(whole(ours), theirs.read(50 * 2048, 250 * 2048))
-    assert set() < set(part.injections.mergers()) < set(full.injections.mergers())
+    assert set() < set(part.injections.signals()) < set(full.injections.signals())
     other = make_dataset(3, seed=5, segments=segments)
     assert not set(other.injections["mass1"]) & set(full.injections["mass1"])
 

@@ -125,7 +125,7 @@ def test_selection_and_round_trip(tmp_path):
     injections = draw(POPULATIONS[3], [10.0, 40.0, 70.0])
     injections[injections["tc"] > START + 20].write(tmp_path / "two.hdf")
     again = Injections.read(tmp_path / "two.hdf")
-    assert list(again.mergers()) == list(injections[1:].mergers())
+    assert list(again.signals()) == list(injections[1:].signals())
     assert again[1]["mchirp"] == injections["mchirp"][2]
     assert again["f_lower"].tolist() == [20, 20]
 
