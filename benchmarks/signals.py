@@ -10,6 +10,7 @@ from hybridsearch.bank.regions import regions
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import CHIRP_MASS_EDGES
 from hybridsearch.evaluation.importance import at_network_snr
+from hybridsearch.physics.populations import LIGHT_BINARIES
 from hybridsearch.physics.waveforms import chirp_mass
 from hybridsearch.simulation.injections import Injections
 
@@ -62,6 +63,12 @@ def snr_12_heavy_tail(population, curves, tc, rng):
     mass1, mass2 = regions(BankSettings())[1].draw(rng, len(tc))[:, :2].T
     columns = population.draw(len(tc), rng) | {"mass1": mass1, "mass2": mass2}
     return at_snr(columns, population.static_args, curves, tc, 12)
+
+
+def light(population, curves, tc, rng, name, snr=12, spins="isotropic"):
+    """A class of `LIGHT_BINARIES` at a network SNR, with `aligned` or `isotropic` spins."""
+    binaries = replace(LIGHT_BINARIES[name], spins=spins)
+    return at_snr(binaries.draw(len(tc), rng), binaries.static_args, curves, tc, snr)
 
 
 def loud(population, curves, tc, rng):

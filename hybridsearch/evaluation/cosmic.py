@@ -22,13 +22,13 @@ from hybridsearch.simulation.injections import Injections
 HOPELESS = 3.0  # the rough network SNR below which a merger counts as missed, untried
 _POOL, _LEAST_POOL = 32, 256  # binaries drawn for each injection made, and for however few
 _REDSHIFTS = 32  # at which each is considered, in shells that are thinner nearby
-_TOTAL_MASSES = np.geomspace(4, 2000, 40)
+_TOTAL_MASSES = np.r_[1.0, 1.5, 2, 2.5, 3, 3.5, np.geomspace(4, 2000, 40)]
 _FREQUENCIES = np.arange(20, 500, 0.5)
 
 
-def informative(snr: np.ndarray) -> np.ndarray:
+def informative(snr: np.ndarray, half_found: float = 7.0) -> np.ndarray:
     """Return the root of a rough chance of detection, which makes the error of a volume least."""
-    return np.sqrt(expit(2 * (snr - 7))) * (snr > HOPELESS)
+    return np.sqrt(expit(2 * (snr - half_found))) * (snr > HOPELESS)
 
 
 def cosmic_sample(

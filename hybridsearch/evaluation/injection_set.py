@@ -124,7 +124,7 @@ class InjectionSet:
         """Return the population's Mpc³ for each unit of masses, Cartesian spins and redshift."""
         population = self.population
         masses = population.mass_density(injections["mass1_source"], injections["mass2_source"])
-        first, second = (population.spin_density(_spin_size(injections, body)) for body in "12")
+        first, second = (population.spin_density(_spin_size(injections, n), int(n)) for n in "12")
         return masses * first * second * population.volume_density(injections["redshift"])
 
 

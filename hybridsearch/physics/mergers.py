@@ -39,6 +39,8 @@ class Merger:
     spin2x: float = 0.0
     spin2y: float = 0.0
     spin2z: float = 0.0
+    lambda1: float = 0.0  # tidal deformability
+    lambda2: float = 0.0
     long_asc_nodes: float = 0.0
     eccentricity: float = 0.0
     mean_per_ano: float = 0.0
@@ -92,6 +94,8 @@ class Merger:
 
     def _model(self) -> tuple[lal.Dict, int]:
         options = lal.CreateDict()
+        lalsimulation.SimInspiralWaveformParamsInsertTidalLambda1(options, self.lambda1)
+        lalsimulation.SimInspiralWaveformParamsInsertTidalLambda2(options, self.lambda2)
         if self.modes:
             modes = lalsimulation.SimInspiralCreateModeArray()
             for mode in self.modes:

@@ -1,7 +1,7 @@
 """Populations of binaries: those that the challenge injects, and those that fill the universe."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -9,6 +9,13 @@ from scipy.special import expit, ndtr
 
 from hybridsearch.errors import InputError
 from hybridsearch.physics.cosmology import observed_volume
+from hybridsearch.physics.neutron_stars import (
+    MAX_STAR_MASS,
+    MAX_STAR_SPIN,
+    MIN_STAR_MASS,
+    TIDAL_MODEL,
+    tides,
+)
 from hybridsearch.physics.waveforms import chirp_mass
 
 REFERENCE_CHIRP_MASS = 1.4 / 2**0.2  # solar masses; here chirp distance equals distance
@@ -27,8 +34,9 @@ class Population:
     masses: tuple[float, float]  # each is uniform between these, in detector-frame solar masses
     spins: Literal["none", "aligned", "isotropic"]
     modes: str  # the multipoles, as PyCBC's `mode_array`
-    max_spin: float = 0.99  # sizes are uniform up to this
+    max_spin: float = 0.99  # sizes are uniform up to this, for black holes
     chirp_distances: tuple[float, float] = (130.0, 350.0)  # Mpc; uniform in volume between these
+    neutron_stars: int = 0  # 1 if the lighter body is one, and 2 if both are
 
     @property
     def max_chirp_mass(self) -> float:
@@ -42,18 +50,25 @@ class Population:
     @property
     def static_args(self) -> dict[str, float | str]:
         """The waveform arguments that all binaries share."""
-        return {
+        shared: dict[str, float | str] = {
             "approximant": "IMRPhenomXPHM",
             "f_lower": 20.0,
             "f_ref": 20.0,
             "mode_array": self.modes,
             "taper": "start",
         }
+        return shared | (TIDAL_MODEL if self.neutron_stars == 2 else {})
+
+    @property
+    def max_spins(self) -> tuple[float, float]:
+        """The greatest spin of the heavier body, and of the lighter."""
+        hole, star = self.max_spin, MAX_STAR_SPIN
+        return ((hole, hole), (hole, star), (star, star))[self.neutron_stars]
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Columns under PyCBC's names, all but `tc`. A longer draw begins with a shorter one."""
         uniform = rng.random((count, 14)).T
-        mass2, mass1 = np.sort(np.interp(uniform[:2], (0, 1), self.masses), axis=0)
+        mass1, mass2 = self._masses(uniform[:2])
         mchirp = chirp_mass(mass1, mass2)
         chirp_distance = np.cbrt(np.interp(uniform[2], (0, 1), np.power(self.chirp_distances, 3)))
         return {
@@ -68,16 +83,21 @@ class Population:
             "polarization": 2 * np.pi * uniform[5],
             "inclination": np.arccos(2 * uniform[6] - 1),
             "coa_phase": 2 * np.pi * uniform[7],
-            **self._spin("spin1", uniform[8:11]),
-            **self._spin("spin2", uniform[11:14]),
+            **self._spin("spin1", self.max_spins[0], uniform[8:11]),
+            **self._spin("spin2", self.max_spins[1], uniform[11:14]),
+            **(tides(mass1, mass2) if self.neutron_stars == 2 else {}),
         }
 
-    def _spin(self, name: str, uniform: np.ndarray) -> dict[str, np.ndarray]:
+    def _masses(self, uniform: np.ndarray) -> np.ndarray:
+        """Return the heavier and the lighter masses from uniform numbers; shapes (2, count)."""
+        return np.sort(np.interp(uniform, (0, 1), self.masses), axis=0)[::-1]
+
+    def _spin(self, name: str, greatest: float, uniform: np.ndarray) -> dict[str, np.ndarray]:
         if self.spins != "isotropic":
-            zero, aligned = np.zeros_like(uniform[0]), self.max_spin * (2 * uniform[0] - 1)
+            zero, aligned = np.zeros_like(uniform[0]), greatest * (2 * uniform[0] - 1)
             along = aligned if self.spins == "aligned" else zero.copy()
             return {f"{name}x": zero, f"{name}y": zero.copy(), f"{name}z": along}
-        size, azimuth = self.max_spin * uniform[0], 2 * np.pi * uniform[1]
+        size, azimuth = greatest * uniform[0], 2 * np.pi * uniform[1]
         polar = np.arccos(2 * uniform[2] - 1)
         return {
             f"{name}_a": size,
@@ -89,6 +109,22 @@ class Population:
         }
 
 
+@dataclass(frozen=True)
+class UnequalPopulation(Population):
+    """`masses` bound the lighter body. The heavier is a black hole, uniform in log mass."""
+
+    max_mass_ratio: float = 20.0
+
+    @property
+    def max_chirp_mass(self) -> float:
+        return chirp_mass(self.max_mass_ratio * self.masses[1], self.masses[1])
+
+    def _masses(self, uniform: np.ndarray) -> np.ndarray:
+        mass2 = np.interp(uniform[1], (0, 1), self.masses)
+        least, most = np.maximum(mass2, MAX_STAR_MASS), self.max_mass_ratio * mass2
+        return np.array([least * (most / least) ** uniform[0], mass2])
+
+
 _PRECESSING = Population((7.0, 50.0), "isotropic", "22 21 33 32 44")
 POPULATIONS = {  # by dataset
     1: Population((10.0, 50.0), "none", "22"),
@@ -96,6 +132,21 @@ POPULATIONS = {  # by dataset
     3: _PRECESSING,
     4: _PRECESSING,
 }
+LIGHT_BINARIES = {  # the classes that lie below the challenge's masses
+    "bns": Population((MIN_STAR_MASS, MAX_STAR_MASS), "isotropic", "22", neutron_stars=2),
+    "nsbh": UnequalPopulation(
+        (MIN_STAR_MASS, MAX_STAR_MASS), "isotropic", _PRECESSING.modes, neutron_stars=1
+    ),
+    "light-bbh": UnequalPopulation((MAX_STAR_MASS, 7.0), "isotropic", _PRECESSING.modes),
+}
+
+
+def binary_class(mass1: np.ndarray, mass2: np.ndarray) -> np.ndarray:
+    """Return the name in `LIGHT_BINARIES` of each binary's class, or else `bbh`."""
+    lighter, heavier = np.sort([mass1, mass2], axis=0)
+    lightest_bbh = LIGHT_BINARIES["light-bbh"].masses[1]
+    tests = [heavier < MAX_STAR_MASS, lighter < MAX_STAR_MASS, lighter < lightest_bbh]
+    return np.select(tests, list(LIGHT_BINARIES), "bbh")
 
 
 class CosmicPopulation(ABC):
@@ -109,20 +160,31 @@ class CosmicPopulation(ABC):
     max_spin: float
     max_redshift: float
 
+    @property
+    def neutron_stars(self) -> int:
+        """1 if the lighter body is a neutron star, and 2 if both are."""
+        return 0
+
+    @property
+    def _binaries(self) -> Population:
+        """The population whose spins, angles and waveforms it has."""
+        return replace(_PRECESSING, max_spin=self.max_spin, neutron_stars=self.neutron_stars)
+
     @abstractmethod
     def _mass_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the edges of narrow cells of mass, and each cell's weight as m1 and as m2."""
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Return source-frame masses, spins and angles."""
+        """Return source-frame masses, spins, angles and any tides."""
         edges, *weights = self._mass_cells()
         first, second = map(_cumulative, weights)
         mass1 = np.interp(rng.random(count) * first[-1], first, edges)
         mass2 = np.interp(rng.random(count) * np.interp(mass1, edges, second), second, edges)
-        rest = replace(_PRECESSING, max_spin=self.max_spin).draw(count, rng)
+        rest = self._binaries.draw(count, rng)
         angles = ("ra", "dec", "polarization", "inclination", "coa_phase")
         kept = (*angles, *(f"spin{body}{axis}" for body in "12" for axis in "xyz"))
-        return {"mass1_source": mass1, "mass2_source": mass2} | {name: rest[name] for name in kept}
+        columns = {"mass1_source": mass1, "mass2_source": mass2} | {n: rest[n] for n in kept}
+        return columns | (tides(mass1, mass2) if self.neutron_stars == 2 else {})
 
     def mass_density(self, mass1: np.ndarray, mass2: np.ndarray) -> np.ndarray:
         """Return the probability for each unit of both source-frame masses, the heavier first."""
@@ -135,9 +197,10 @@ class CosmicPopulation(ABC):
         norm = first.sum() * np.interp(mass1, edges, _cumulative(second))
         return np.divide(joint, norm, out=np.zeros_like(joint), where=norm > 0)
 
-    def spin_density(self, size: np.ndarray) -> np.ndarray:
-        """Return the probability for each unit of one spin's three Cartesian components."""
-        return (size <= self.max_spin) / (4 * np.pi * size**2 * self.max_spin)
+    def spin_density(self, size: np.ndarray, body: int) -> np.ndarray:
+        """Return the probability for each unit of the Cartesian components of spin 1 or 2."""
+        greatest = self._binaries.max_spins[body - 1]
+        return (size <= greatest) / (4 * np.pi * size**2 * greatest)
 
     def volume_density(self, redshift: np.ndarray) -> np.ndarray:
         """Return the Mpc³ that the population fills for each unit of redshift."""
@@ -150,7 +213,7 @@ class CosmicPopulation(ABC):
 
     @property
     def static_args(self) -> dict[str, float | str]:
-        return _PRECESSING.static_args
+        return self._binaries.static_args
 
     def __str__(self) -> str:
         values = ", ".join(f"{name} {value:g}" for name, value in vars(self).items())
@@ -204,12 +267,57 @@ class LogNormalMasses(CosmicPopulation):
                 "no population; give positive values, with the heavier mass first"
             )
 
+    @property
+    def neutron_stars(self) -> int:
+        return sum(median < MAX_STAR_MASS for median in (self.mass1, self.mass2))
+
     def _mass_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         reach = np.exp(_WIDTHS * self.width)
         edges = np.geomspace(self.mass2 / reach, self.mass1 * reach, _MASS_CELLS + 1)
         scores = (np.log(edges / median) / self.width for median in (self.mass1, self.mass2))
         first, second = (np.diff(ndtr(score.clip(-_WIDTHS, _WIDTHS))) for score in scores)
         return edges, first, second
+
+
+@dataclass(frozen=True)
+class NeutronStarBinaries(CosmicPopulation):
+    """Two neutron stars with tides, each uniform in source-frame mass."""
+
+    name: ClassVar[str] = "Binary neutron stars"
+
+    min_mass: float = MIN_STAR_MASS
+    max_mass: float = MAX_STAR_MASS
+    max_spin: float = field(default=MAX_STAR_SPIN, init=False)
+    max_redshift: float = 0.5  # beyond the reach of any present detector
+
+    @property
+    def neutron_stars(self) -> int:
+        return 2
+
+    def _mass_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        edges = np.linspace(self.min_mass, self.max_mass, _MASS_CELLS + 1)
+        return edges, np.arange(_MASS_CELLS) + 0.5, np.ones(_MASS_CELLS)
+
+
+@dataclass(frozen=True)
+class NeutronStarBlackHoles(CosmicPopulation):
+    """A neutron star uniform in source-frame mass, and a black hole uniform in its logarithm."""
+
+    name: ClassVar[str] = "Neutron star and black hole"
+
+    max_mass: float = 20.0  # of the black hole, which keeps mass ratios under 20
+    max_spin: float = 0.99  # of the black hole
+    max_redshift: float = 1.0  # beyond the reach of any present detector
+
+    @property
+    def neutron_stars(self) -> int:
+        return 1
+
+    def _mass_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        stars = np.linspace(MIN_STAR_MASS, MAX_STAR_MASS, _MASS_CELLS, endpoint=False)
+        holes = np.geomspace(MAX_STAR_MASS, self.max_mass, _MASS_CELLS + 1)
+        is_hole = np.repeat([0.0, 1.0], _MASS_CELLS)
+        return np.r_[stars, holes], is_hole, 1 - is_hole
 
 
 def _cumulative(weights: np.ndarray) -> np.ndarray:

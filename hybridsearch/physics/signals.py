@@ -3,12 +3,17 @@
 A chirp spends long at low frequencies and little time at high ones. So IMRPhenomXPHM is made as a
 sum of overlapping frequency bands, each sampled only as finely as its own duration needs. Any other
 model comes from LAL's time-domain generator, as one band. A burst is one band too.
+
+A long signal, such as that of neutron stars, is made in bands for some more models, and only from
+the time at which its quadrupole nears `f_lower`. Its higher modes pass that frequency far earlier.
 """
 
 import bisect
 import dataclasses
 import functools
 import math
+import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,6 +29,10 @@ from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.waveforms import Real, chirp_mass, chirp_time
 
 _BANDED = "IMRPhenomXPHM"
+_BANDED_IF_LONG = re.compile(r"IMRPhenom(D|Pv2|XAS|XP)(_NRTidal(v[23])?)?")  # only the quadrupole
+_ALL_MODES = ((2, 2), (2, 1), (3, 3), (3, 2), (4, 4))  # of the model that is always banded
+_LONG = 16.0  # s from `f_lower`; the challenge's signals last up to 11
+_LONG_ONSET = 0.97  # of `f_lower`, where a long signal begins to rise
 _BAND_RATIO = 1.5  # of the frequencies at which neighbouring bands begin
 _FADE = 0.25  # one band gives way to the next over this fraction of the frequency
 _RINGING = 12  # cycles of its lowest frequency by which fading lengthens a band at each end
@@ -31,6 +40,9 @@ _SHORTEST = 0.1  # s; a band that chirps for less than this is the last
 _BURST_FADE = 0.25  # s over which a burst that does not end at zero is brought there
 _BURST_GRAIN = 16  # a burst's band lasts a whole number of 1/16 s, and so of samples at any rate
 _SNR_RATE = 2048  # Hz; SNRs are summed up to half of this
+# A chirp's amplitude is smooth, so a few frequencies stand for the bins around them. A long one
+# needs more, because it precesses many times.
+_SNR_BINS, _LONG_SNR_BINS, _PSD_STEPS = 128, 1024, 4096
 
 Signal = Merger | Burst
 
@@ -75,20 +87,27 @@ class OptimalSnr:
 
     def __init__(self, curves: Mapping[str, NoiseCurve], f_lower: float) -> None:
         self._curves, self._f_lower = curves, f_lower
-        # A chirp's amplitude is smooth, so a few frequencies stand for the bins around them.
-        edges = np.geomspace(f_lower, _SNR_RATE / 2, 129)
-        fine = np.geomspace(edges[:-1], edges[1:], 33)
-        self._centres = np.sqrt(edges[:-1] * edges[1:])
-        self._weights = np.array(
-            [4 * np.trapezoid(1 / c(fine), fine, axis=0) for c in curves.values()]
-        )
+        self._coarse_bins = self._bins(_SNR_BINS)
+
+    @functools.cached_property
+    def _fine_bins(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._bins(_LONG_SNR_BINS)
+
+    def _bins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centres of bins, and each detector's integral of 4 / PSD over them."""
+        edges = np.geomspace(self._f_lower, _SNR_RATE / 2, count + 1)
+        fine = np.geomspace(edges[:-1], edges[1:], _PSD_STEPS // count + 1)
+        weights = [4 * np.trapezoid(1 / psd(fine), fine, axis=0) for psd in self._curves.values()]
+        return np.sqrt(edges[:-1] * edges[1:]), np.array(weights)
 
     def __call__(self, signal: Signal) -> np.ndarray:
         """Return the SNR in each detector."""
         patterns = np.array([response(signal, detector)[:2] for detector in self._curves])
-        if isinstance(signal, Merger) and signal.approximant == _BANDED:
-            spectra = signal.frequency_domain(self._centres)
-            weights = self._weights * (self._centres >= signal.f_lower)
+        if isinstance(signal, Merger) and _is_banded(signal):
+            is_long = _is_long(signal.mass1, signal.mass2, signal.f_lower)
+            frequencies, weights = self._fine_bins if is_long else self._coarse_bins
+            spectra = signal.frequency_domain(frequencies)
+            weights = weights * (frequencies >= signal.f_lower)
         else:
             (band,) = _bands(signal, _SNR_RATE)
             spectra, delta_f = band.spectra / _SNR_RATE, _SNR_RATE / band.size
@@ -105,6 +124,7 @@ def merger_extent(
     """Return bounds on the seconds that `add_signal` reaches before and after `tc`."""
     total = (mass1 + mass2) * lal.MTSUN_SI
     lowest = np.minimum(0.4 * f_lower, 0.8 / (27 * np.pi * total))  # LAL starts at least 9 M apart
+    lowest = np.where(_is_long(mass1, mass2, f_lower), _LONG_ONSET * f_lower, lowest)
     ringing = _RINGING / lowest + 1
     return 1.1 * _longest_chirp(mass1, mass2, lowest) + ringing, 1000 * total + ringing
 
@@ -116,19 +136,60 @@ def burst_extent(burst: Burst) -> tuple[float, float]:
     return before + margin, after + margin
 
 
+def _is_long(mass1: Real, mass2: Real, f_lower: Real) -> np.ndarray:
+    return np.greater(chirp_time(chirp_mass(mass1, mass2), f_lower), _LONG)
+
+
+def _is_banded(merger: Merger) -> bool:
+    if _BANDED_IF_LONG.fullmatch(merger.approximant):
+        return bool(_is_long(merger.mass1, merger.mass2, merger.f_lower))
+    return merger.approximant == _BANDED
+
+
 def _longest_chirp(mass1: Real, mass2: Real, frequency: Real) -> Real:
     """Return a bound on the seconds from a frequency of the quadrupole to merger, at any spin."""
     total = (mass1 + mass2) * lal.MTSUN_SI
     return 1.2 * chirp_time(chirp_mass(mass1, mass2), frequency) + 500 * total
 
 
-@functools.lru_cache(maxsize=1024)  # kept for the next detector or piece; about 40 kB each
 def _bands(signal: Signal, rate: int) -> list[_Band]:
+    """Return a signal's bands. The latest are kept for the next detector or piece."""
+    if isinstance(signal, Burst) or not _is_long(signal.mass1, signal.mass2, signal.f_lower):
+        return _short_bands(signal, rate)
+    return _long_bands(signal, rate) if _is_banded(signal) else _long_series(signal, rate)
+
+
+@functools.lru_cache(maxsize=1024)  # about 40 kB each
+def _short_bands(signal: Signal, rate: int) -> list[_Band]:
     if isinstance(signal, Burst):
         return [_burst_band(signal, rate)]
-    if signal.approximant == _BANDED:
-        return _frequency_bands(signal, rate)
-    return [_time_domain_band(signal, rate)]
+    if not _is_banded(signal):
+        return [_time_domain_band(signal, rate)]
+    highest_m = max(abs(m) for _, m in signal.modes or _ALL_MODES)
+    return _frequency_bands(signal, rate, highest_m, *_onset(signal, highest_m))
+
+
+@functools.lru_cache(maxsize=128)  # up to 1 MB each, from 20 Hz
+def _long_bands(merger: Merger, rate: int) -> list[_Band]:
+    """Return the bands of each order m of modes, which begins at m / 2 times `f_lower`."""
+    orders = {2: merger.mode_array}
+    if merger.approximant == _BANDED:
+        orders = defaultdict(str)
+        for ell, m in merger.modes or _ALL_MODES:
+            orders[max(abs(m), 2)] += f"{ell}{m} "
+    bands = []
+    for m, mode_array in orders.items():
+        part = dataclasses.replace(
+            merger, mode_array=mode_array, f_ref=merger.f_ref or merger.f_lower
+        )
+        full = m / 2 * merger.f_lower
+        bands += _frequency_bands(part, rate, m, _LONG_ONSET * full, (1 - _LONG_ONSET) * full)
+    return bands
+
+
+@functools.lru_cache(maxsize=16)  # up to 12 MB each, from 20 Hz at 2048 Hz
+def _long_series(merger: Merger, rate: int) -> list[_Band]:
+    return [_time_domain_band(merger, rate)]
 
 
 def _burst_band(burst: Burst, rate: int) -> _Band:
@@ -158,10 +219,11 @@ def _time_domain_band(merger: Merger, rate: int) -> _Band:
     return _Band(size, 32 - round(start * rate), bins, spectra)
 
 
-def _frequency_bands(merger: Merger, rate: int) -> list[_Band]:
-    highest_m = max((abs(m) for _, m in merger.modes), default=4)
+def _frequency_bands(
+    merger: Merger, rate: int, highest_m: int, onset: float, width: float
+) -> list[_Band]:
+    """Return the bands of a spectrum that rises from `onset` over a `width` in Hz."""
     ringdown = 300 * (merger.mass1 + merger.mass2) * lal.MTSUN_SI
-    onset, width = _onset(merger, highest_m)
 
     layouts: list[tuple[int, int, np.ndarray, np.ndarray, np.ndarray]] = []
     low = onset
@@ -178,6 +240,8 @@ def _frequency_bands(merger: Merger, rate: int) -> list[_Band]:
         layouts.append((size, size - tail, bins, f, rate * (rising - _fade_in(f, high))))
         low = high
 
+    if not layouts:
+        return []
     frequencies = np.unique(np.concatenate([f for *_, f, _ in layouts]))
     spectra = dataclasses.replace(merger, f_ref=merger.f_ref or onset).frequency_domain(frequencies)
     return [

@@ -29,8 +29,8 @@ _LIMITS = {
     "eccentricity": (0, 1),
     "spin1": (0, 1),
     "spin2": (0, 1),
-    "lambda1": (0, 0),  # tides are not simulated
-    "lambda2": (0, 0),
+    "lambda1": (0, 1e5),
+    "lambda2": (0, 1e5),
     **burst_populations.LIMITS,
     "ellipticity": (-1, 1),
     "seed": (0, 2**31 - 1),
@@ -107,7 +107,7 @@ def _check_layout(path: Path, values: dict[str, np.ndarray]) -> None:
 
 def _check_numbers(path: Path, values: dict[str, np.ndarray]) -> None:
     fields = dataclasses.fields(signal_type(values))
-    names = [f.name for f in fields if f.type in (float, int)] + ["lambda1", "lambda2"]
+    names = [f.name for f in fields if f.type in (float, int)]
     numbers = {name: values[name] for name in names if name in values}
     for name, value in numbers.items():
         if value.dtype.kind not in "iuf" or not np.isfinite(value).all():

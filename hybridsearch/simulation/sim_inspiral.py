@@ -16,7 +16,7 @@ _NEEDED = (
 )
 _ZERO_IF_ABSENT = (
     "geocent_end_time_ns",
-    "coa_phase",
+    *("coa_phase", "lambda1", "lambda2"),
     *(f"spin{body}{axis}" for body in "12" for axis in "xyz"),
 )
 # LAL's names for the order of the phase, which follow that of the model.

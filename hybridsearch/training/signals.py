@@ -1,4 +1,4 @@
-"""Mergers to train on: drawn from a bank's prior, but precessing and with higher modes."""
+"""Mergers to train on: drawn from a bank's prior, but precessing and with higher modes or tides."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,15 @@ import numpy as np
 
 from hybridsearch.bank.bank import Bank
 from hybridsearch.evaluation.importance import network_snr
+from hybridsearch.physics.neutron_stars import (
+    MAX_STAR_MASS,
+    MAX_STAR_SPIN,
+    MIN_STAR_MASS,
+    TIDAL_MODEL,
+    tides,
+)
 from hybridsearch.physics.noise_curves import NoiseCurve
-from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.physics.populations import LIGHT_BINARIES, POPULATIONS, binary_class
 from hybridsearch.physics.waveforms import chirp_mass
 from hybridsearch.simulation.injections import Injections
 
@@ -21,6 +28,7 @@ _PRECESSING = 0.7  # the share of spins that have a component in the orbital pla
 _START_TIMES_MASS = 2000.0  # a waveform's start frequency (Hz) times its total mass
 _LOWEST_START = 6.0  # Hz
 _LOUD_SHARE, _LOUD_RANGE = 0.1, (10.0, 300.0)  # of signals whose ln SNR is uniform, and their SNRs
+_LEAST_CLASS_SHARE = 0.1  # of the signals, for each class of light binary that a bank has
 
 
 def draw_signals(
@@ -31,10 +39,14 @@ def draw_signals(
     The column `share` gives the number of draws from the bank's prior that each stands for.
     """
     count = len(tc)
-    chance = bank.prior * _oversampling(bank.binaries)
-    binaries = bank.binaries[rng.choice(len(bank), count, p=chance / chance.sum())]
-    share = chance.sum() / _oversampling(binaries)
-    intrinsic = _intrinsic_parameters(binaries, bank.settings.f_lower, rng) | {"tc": tc}
+    classes = binary_class(*bank.binaries[:, :2].T)
+    oversampling = _oversampling(bank, classes)
+    chance = bank.prior * oversampling
+    drawn = rng.choice(len(chance), count, p=chance / chance.sum())
+    share = chance.sum() / oversampling[drawn]
+    intrinsic = _intrinsic_parameters(bank.binaries[drawn], bank.settings.f_lower, rng) | {"tc": tc}
+    if "bns" in classes:
+        intrinsic |= _models(intrinsic, classes[drawn] == "bns")
 
     # Each binary is placed at 1 Mpc in several orientations.
     angles = _CHALLENGE.draw(_ORIENTATIONS * count, rng)
@@ -52,13 +64,29 @@ def draw_signals(
     return oriented[chosen].replace(distance=distance, share=share)
 
 
-def _oversampling(binaries: np.ndarray) -> np.ndarray:
-    """Return how much more often than by its prior each binary is drawn.
+def _oversampling(bank: Bank, classes: np.ndarray) -> np.ndarray:
+    """Return how much more often than by its prior each template is drawn.
 
-    Heavy mergers look most like glitches, so the trees need more of them.
+    Heavy mergers look most like glitches, so the trees need more of them. They also need enough of
+    each class of light binary, however rare.
     """
-    total_mass = binaries[:, :2].sum(axis=1)
-    return np.clip(total_mass / 100, 1, 3) ** 1.3
+    total_mass = bank.binaries[:, :2].sum(axis=1)
+    oversampling = np.clip(total_mass / 100, 1, 3) ** 1.3
+    chance = bank.prior * oversampling
+    # This is still the least share once every class has been raised to it.
+    least = chance.sum() * _LEAST_CLASS_SHARE / (1 - len(LIGHT_BINARIES) * _LEAST_CLASS_SHARE)
+    for name in LIGHT_BINARIES:
+        members = classes == name
+        if 0 < (own := chance[members].sum()) < least:
+            oversampling[members] *= least / own
+    return oversampling
+
+
+def _models(parameters: Mapping[str, np.ndarray], is_bns: np.ndarray) -> dict[str, np.ndarray]:
+    """Return each signal's waveform model and tides, which only two neutron stars have."""
+    tidal = TIDAL_MODEL | tides(parameters["mass1"], parameters["mass2"])
+    otherwise = _CHALLENGE.static_args | {"lambda1": 0.0, "lambda2": 0.0}
+    return {name: np.where(is_bns, value, otherwise[name]) for name, value in tidal.items()}
 
 
 def _intrinsic_parameters(
@@ -67,6 +95,11 @@ def _intrinsic_parameters(
     """Return masses and precessing spins near those of templates, and start frequencies."""
     count = len(binaries)
     masses = binaries[:, :2] * rng.lognormal(0, _MASS_SCATTER, (count, 2))
+    is_star = binaries[:, :2] < MAX_STAR_MASS
+    as_star = masses.clip(
+        np.minimum(binaries[:, :2], MIN_STAR_MASS), np.nextafter(MAX_STAR_MASS, 0)
+    )
+    masses = np.where(is_star, as_star, np.maximum(masses, MAX_STAR_MASS))
     mass2, mass1 = np.sort(masses, axis=1).T
     parameters = {"mass1": mass1, "mass2": mass2, "mchirp": chirp_mass(mass1, mass2)}
 
@@ -74,8 +107,12 @@ def _intrinsic_parameters(
     start = np.clip(_START_TIMES_MASS / (mass1 + mass2), _LOWEST_START, f_lower)
     parameters |= {"f_lower": start, "f_ref": start}
 
-    for name, aligned in zip(("spin1", "spin2"), binaries[:, 2:].T, strict=True):
-        magnitude = np.sqrt(1 - aligned**2) * rng.random(count)
+    max_spins = np.where(is_star, MAX_STAR_SPIN, 1).astype(binaries.dtype)
+    for name, spin, greatest in zip(
+        ("spin1", "spin2"), binaries[:, 2:].T, max_spins.T, strict=True
+    ):
+        aligned = spin.clip(-greatest, greatest)
+        magnitude = np.sqrt(greatest**2 - aligned**2) * rng.random(count)
         in_plane = magnitude * np.exp(2j * np.pi * rng.random(count))
         in_plane *= rng.random(count) < _PRECESSING
         parameters |= {f"{name}x": in_plane.real, f"{name}y": in_plane.imag, f"{name}z": aligned}

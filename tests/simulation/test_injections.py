@@ -1,14 +1,19 @@
 import dataclasses
 
 import h5py
+import lal
+import lalsimulation
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hybridsearch.errors import InputError
+from hybridsearch.physics.neutron_stars import deformability
 from hybridsearch.physics.noise_curves import noise_curve
-from hybridsearch.physics.populations import POPULATIONS
+from hybridsearch.physics.populations import LIGHT_BINARIES, POPULATIONS, binary_class
+from hybridsearch.physics.signals import response
+from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 from hybridsearch.simulation.injections import InjectedSeries, Injections, optimal_snr
 from hybridsearch.strain.series import ArraySeries
 
@@ -147,7 +152,7 @@ def test_spellings_of_mode_array(stored, meant, tmp_path):
         ("distance", [100, -1], "distance is -1"),
         ("spin1x", [1.2, 0], "spin1 is 1.2"),
         ("tc", np.float32([1e9, 1.1e9]), "float64"),
-        ("lambda1", [400, 0], "lambda1"),
+        ("lambda1", [-400, 0], "lambda1"),
         ("approximant", [b"Nope", b"Nope"], "approximant 'Nope'"),
         ("mode_array", [b"two", b"22"], "mode_array"),
     ],
@@ -160,3 +165,99 @@ def test_bad_files_are_named(name, value, message, tmp_path):
             file[name] = value
     with pytest.raises(InputError, match=message):
         Injections.read(tmp_path / "bad.hdf")
+
+
+def binary(name, masses, time, spins="isotropic", **fixed):
+    one = draw(dataclasses.replace(LIGHT_BINARIES[name], spins=spins), [time], seed=5, **fixed)
+    return one.replace(mass1=np.array(masses[:1]), mass2=np.array(masses[1:]))
+
+
+@pytest.mark.parametrize(
+    ("name", "masses", "fixed"),
+    [
+        ("bns", (1.6, 1.4), {"f_lower": 38.0}),
+        ("nsbh", (8, 1.4), {"f_lower": 28.0, "mode_array": "22 33"}),
+    ],
+)
+def test_long_signals_and_their_file_agree_with_pycbc(name, masses, fixed, tmp_path):
+    inject, types = (pytest.importorskip(f"pycbc.{name}") for name in ("inject", "types"))
+    binary(name, masses, 60.3217, **fixed).write(tmp_path / "injections.hdf")
+    injections = Injections.read(tmp_path / "injections.hdf")
+    theirs = types.TimeSeries(np.zeros(64 * 2048), 1 / 2048, epoch=START)
+    inject.InjectionSet(str(tmp_path / "injections.hdf")).apply(theirs, "H1")
+    f_lower = 1.5 * fixed["f_lower"]  # where the 33 mode begins
+    in_band = np.fft.rfftfreq(64 * 2048, 1 / 2048) > f_lower
+    ours, theirs = (whitened(h) * in_band for h in (whole(signals(injections, 64)), theirs.numpy()))
+    assert mismatch(ours, theirs) < 2e-4
+    assert np.linalg.norm(ours) == pytest.approx(np.linalg.norm(theirs), rel=0.005)
+    quick = optimal_snr(injections, {"H1": CURVE}, f_lower)["H1"]
+    assert quick == pytest.approx([np.linalg.norm(theirs)], rel=0.01)
+
+
+def test_the_modes_of_a_long_signal_add_up_to_lals():
+    one = binary("nsbh", (20, 1.2), 60.0).replace(inclination=np.array([1.2]))
+    (merger,) = one.signals()
+    *pattern, delay = response(merger, "H1")
+    f = np.fft.rfftfreq(64 * 2048, 1 / 2048)
+    in_band = (f > 40) & (f < 1000)
+    shift = np.exp(-2j * np.pi * f[in_band] * (60 + delay))
+    theirs = pattern @ merger.frequency_domain(f[in_band]) * shift
+    ours = np.fft.rfft(whole(signals(one, 64)))[in_band] / 2048
+    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+
+
+def test_tides_change_the_signal_and_need_a_tidal_model():
+    one = binary("bns", (1.4, 1.4), 30.0).replace(lambda1=np.array([800.0]))
+    point_masses = one.replace(lambda1=np.zeros(1), lambda2=np.zeros(1))
+    assert mismatch(*(whitened(whole(signals(each, 32))) for each in (one, point_masses))) > 0.05
+    with pytest.raises(InputError, match="IMRPhenomXPHM cannot make"):
+        whole(signals(one.replace(approximant=np.array(["IMRPhenomXPHM"])), 32))
+
+
+@pytest.mark.parametrize(
+    ("name", "masses", "fixed"),
+    [
+        ("bns", (1.0, 1.0), {}),
+        ("nsbh", (20, 1.0), {}),
+        ("light-bbh", (3.0, 3.0), {}),
+        ("light-bbh", (3.0, 3.0), {"approximant": "IMRPhenomXHM"}),
+        ("light-bbh", (5.0, 5.0), {"approximant": "IMRPhenomT", "mode_array": ""}),
+    ],
+)
+def test_the_extent_of_a_long_signal_is_tight(name, masses, fixed):
+    one = binary(name, masses, 420.0, "aligned", **fixed)
+    first, last = np.flatnonzero(whole(signals(one, 424)))[[0, -1]] / 2048
+    before, after = one.extent
+    chirp = chirp_time(chirp_mass(*masses), 20.0)
+    assert 0.95 * chirp < 420 - first < before < 1.6 * chirp
+    assert last - 420 < after < 2
+
+
+def test_deformability_is_near_that_of_an_equation_of_state():
+    family = lalsimulation.CreateSimNeutronStarFamily(
+        lalsimulation.SimNeutronStarEOSByName("SLY"), 1
+    )
+    for mass in (1.1, 1.4, 1.6):
+        radius = lalsimulation.SimNeutronStarRadius(mass * lal.MSUN_SI, family)
+        love = lalsimulation.SimNeutronStarLoveNumberK2(mass * lal.MSUN_SI, family)
+        exact = 2 / 3 * love * (radius / (mass * lal.MRSUN_SI)) ** 5
+        assert deformability(mass) * (radius / 12e3) ** 6 == pytest.approx(exact, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "lighter", "spins"),
+    [
+        ("bns", (1, 3), (0.05, 0.05)),
+        ("nsbh", (1, 3), (0.99, 0.05)),
+        ("light-bbh", (3, 7), (0.99, 0.99)),
+    ],
+)
+def test_each_class_fills_its_ranges(name, lighter, spins):
+    drawn = draw(LIGHT_BINARIES[name], np.zeros(5000))
+    assert set(binary_class(drawn["mass1"], drawn["mass2"])) == {name}
+    assert (drawn["mass2"].min(), drawn["mass2"].max()) == pytest.approx(lighter, rel=0.02)
+    assert drawn["q"].min() >= 1
+    assert drawn["q"].max() == pytest.approx(3 if name == "bns" else 20, rel=0.03)
+    assert (drawn["spin1_a"].max(), drawn["spin2_a"].max()) == pytest.approx(spins, rel=0.01)
+    assert ("lambda1" in drawn) == (name == "bns")
+    assert drawn["distance"].max() < LIGHT_BINARIES[name].max_distance
