@@ -24,8 +24,11 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from hybridsearch.evaluation.distances import Distances
+    from hybridsearch.evaluation.efficiency import Efficiency
     from hybridsearch.evaluation.survey import Source
     from hybridsearch.evaluation.volume_time import VolumeTime
+    from hybridsearch.physics.burst_populations import BurstPopulation
+    from hybridsearch.physics.populations import Population
     from hybridsearch.report.evaluation import Evaluation
     from hybridsearch.simulation.datasets import Dataset
     from hybridsearch.simulation.glitches import Glitches
@@ -155,16 +158,17 @@ def sensitivity(
     device: str = "auto",
     client: "Client | None" = None,
     journal: Journal | None = None,
-) -> "VolumeTime":
-    """Measure the volume-time that a search of strain surveys, as `hybrid-sensitivity` does.
+) -> "VolumeTime | Efficiency":
+    """Measure a volume-time for mergers or an efficiency for bursts, as `hybrid-sensitivity` does.
 
     The parameters that are not listed here are as for `search`.
 
     Parameters
     ----------
     population
-        A `PowerLawPeak` (by default, the one observed) or `LogNormalMasses`. Or else `Injections`,
-        a file of them, or an `InjectionSet`, which reweights one of the LVK's files.
+        A `PowerLawPeak` (by default, the one observed), `LogNormalMasses`, `NeutronStarBinaries`,
+        `NeutronStarBlackHoles`, `SineGaussians`, `WhiteNoiseBursts` or `UserWaveforms`. Or else
+        `Injections`, a file of them, or an `InjectionSet`, which reweights an LVK file.
     injections, seed
         How many to draw from a population, and the seed of the draw.
     distances
@@ -173,7 +177,7 @@ def sensitivity(
         By default, as many as make 30 months of background in two detectors.
     """
     from hybridsearch.evaluation.survey import (
-        measure_volume_time,
+        measure_sensitivity,
         open_injections,
         with_long_background,
     )
@@ -187,7 +191,7 @@ def sensitivity(
     plan = SearchPlan.of(selection, bank_stages(bank, model), slides, background)
     if slides is None:
         plan = with_long_background(plan)
-    return measure_volume_time(
+    return measure_sensitivity(
         plan, population, injections, seed, distances, workers, device, client, journal
     )
 
@@ -291,6 +295,7 @@ def simulate(
     segments: "Sequence[Segment] | None" = None,
     noise: Sequence[str | Path] = (),
     injections: "Injections | None" = None,
+    population: "Population | BurstPopulation | None" = None,
     glitches: "Glitches | None" = None,
 ) -> "Dataset":
     """Return one of the challenge's datasets, as `hybrid-simulate` makes them.
@@ -311,6 +316,8 @@ def simulate(
         Strain files, for dataset 4.
     injections
         These replace a draw from the dataset's population.
+    population
+        One to draw from instead: bursts, or one of `LIGHT_BINARIES`.
     glitches
         Glitches and drift to add to datasets 1 to 3.
     """
@@ -325,6 +332,7 @@ def simulate(
         psds=Path(psds) if psds else None,
         noise=noise,
         injections=injections,
+        population=population,
         glitches=glitches,
     )
 

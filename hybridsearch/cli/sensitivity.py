@@ -1,4 +1,4 @@
-"""Inject mergers into strain, and measure the volume-time that the search surveys in it."""
+"""Inject into strain, and measure the volume-time for mergers or the efficiency for bursts."""
 
 import argparse
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from hybridsearch.cli.command import (
     resumable,
     stage_files,
 )
+from hybridsearch.cli.population import add_population, chosen_bursts
 from hybridsearch.cli.selection import (
     add_selection,
     chosen_selection,
@@ -25,12 +26,16 @@ from hybridsearch.cli.selection import (
 from hybridsearch.errors import InputError
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from hybridsearch.evaluation.efficiency import Efficiency
     from hybridsearch.evaluation.survey import Source
+    from hybridsearch.evaluation.volume_time import VolumeTime
 
 
 def parser() -> Parser:
     top = Parser(prog="hybrid-sensitivity", description=__doc__)
-    add_selection(top, "the HDF5 file to write, with two plots beside it")
+    add_selection(top, "the HDF5 file to write, with plots beside it")
     source = top.add_mutually_exclusive_group()
     source.add_argument(
         "--injections",
@@ -46,13 +51,14 @@ def parser() -> Parser:
         help="inject these instead of drawing any: PyCBC's HDF5, a sim_inspiral table, or one of "
         "the LVK's sets, which is reweighted to the population",
     )
+    add_population(top, ("bbh", "bns", "nsbh"), "bbh, which is Power Law + Peak")
     top.add_argument(
         "--masses",
-        type=between(float, 3, 500),
+        type=between(float, 1, 500),
         nargs=2,
         metavar=("M1", "M2"),
-        help="a population of log-normal source masses around these, as in GWTC-3's table "
-        "(default: Power Law + Peak); both are uniform in comoving volume",
+        help="a population of log-normal source masses around these, as in GWTC-3's table; "
+        "below 3 is a neutron star",
     )
     top.add_argument(
         "--uniform-in",
@@ -87,12 +93,29 @@ def _chosen_source(args: argparse.Namespace) -> "Source":
     """Return the population to draw from, or the injections of the file."""
     from hybridsearch.evaluation.injection_set import InjectionSet
     from hybridsearch.evaluation.survey import open_injections
-    from hybridsearch.physics.populations import LogNormalMasses, PowerLawPeak
+    from hybridsearch.physics.populations import COSMIC_POPULATIONS, LogNormalMasses
 
-    if not args.masses:
-        return open_injections(args.injection_file) if args.injection_file else PowerLawPeak()
-    population = LogNormalMasses(max(args.masses), min(args.masses))
+    if args.masses and (args.population or args.waveform):
+        raise InputError("--masses is a population of its own; leave it out, or the other choice")
+    if bursts := chosen_bursts(args):
+        return bursts
+    if args.injection_file and not (args.masses or args.population):
+        return open_injections(args.injection_file)
+    population = COSMIC_POPULATIONS[args.population or "bbh"]
+    if args.masses:
+        population = LogNormalMasses(max(args.masses), min(args.masses))
     return InjectionSet(args.injection_file, population) if args.injection_file else population
+
+
+def _shown(measured: "VolumeTime | Efficiency") -> tuple[str, list["Figure"]]:
+    """Return the tables and the plots."""
+    from hybridsearch.evaluation.efficiency import Efficiency
+    from hybridsearch.report.efficiency import efficiency_table, plot_efficiency
+    from hybridsearch.report.volume_time import plot_by_mass, plot_volume_time, volume_time_table
+
+    if isinstance(measured, Efficiency):
+        return efficiency_table(measured), [plot_efficiency(measured)]
+    return volume_time_table(measured), [plot_volume_time(measured), plot_by_mass(measured)]
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -104,25 +127,30 @@ def _run(args: argparse.Namespace) -> None:
         )
 
     from hybridsearch.evaluation.distances import Distances
-    from hybridsearch.evaluation.survey import measure_volume_time, with_long_background
+    from hybridsearch.evaluation.survey import are_bursts, measure_sensitivity, with_long_background
     from hybridsearch.pipeline.search import SearchPlan
     from hybridsearch.report.outputs import checked_outputs, write_outputs
-    from hybridsearch.report.volume_time import plot_by_mass, plot_volume_time, volume_time_table
 
     is_chirp = bool(args.chirp_distances)
     distances = Distances(args.uniform_in, limits[0], limits[1], is_chirp) if limits else None
-    inputs = [*stage_files(args), *selection_files(args), *filter(None, [args.injection_file])]
-    paths = checked_outputs(args.output, ["volume-time", "by-mass"], args.force, inputs)
+    inputs = [
+        *stage_files(args),
+        *selection_files(args),
+        *filter(None, [args.injection_file, args.waveform]),
+    ]
+    source = _chosen_source(args)
+    plots = ["efficiency"] if are_bursts(source) else ["volume-time", "by-mass"]
+    paths = checked_outputs(args.output, plots, args.force, inputs)
     with resumable(args, args.output) as running:
-        source = _chosen_source(args)
         plan = SearchPlan.of(chosen_selection(args), chosen_stages(args), args.slides)
         if args.slides is None:
             plan = with_long_background(plan)
-        measured = measure_volume_time(
+        measured = measure_sensitivity(
             plan, source, args.injections, args.seed, distances, device=args.device, **running
         )
-        write_outputs(paths, measured.write, [plot_volume_time(measured), plot_by_mass(measured)])
-    print(volume_time_table(measured))
+        table, figures = _shown(measured)
+        write_outputs(paths, measured.write, figures)
+    print(table)
     print("\nWrote", ", ".join(map(str, paths)))
 
 

@@ -17,6 +17,7 @@ from hybridsearch.cli.command import (
     chosen_glitches,
     execute,
 )
+from hybridsearch.cli.population import add_population, chosen_bursts
 from hybridsearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def parser() -> Parser:
         help="a text list of GPS starts and ends (default: O3a-like segments of 2 to 28 hours)",
     )
     add_noise(top)
+    add_population(top, ("bns", "nsbh", "light-bbh"), "the dataset's")
     top.add_argument(
         "--injection-file", type=Path, metavar="FILE", help="inject these instead of drawing any"
     )
@@ -114,13 +116,14 @@ def _check_outputs(outputs: list[Path], args: argparse.Namespace) -> None:
 
     inputs = [split_source(source)[1] for source in args.noise]
     inputs += [file for path in inputs for file in source_files(path)]
-    inputs += filter(None, (args.segments, args.injection_file, args.glitch_samples))
+    inputs += filter(None, (args.segments, args.injection_file, args.waveform, args.glitch_samples))
     inputs += args.psds.glob("*/psd-*.hdf") if args.psds else []
     for path in outputs:
         check_output(path, args.force, inputs)
 
 
 def _dataset(args: argparse.Namespace) -> "Dataset":
+    from hybridsearch.physics.populations import LIGHT_BINARIES
     from hybridsearch.simulation.datasets import make_dataset
     from hybridsearch.simulation.injections import Injections
     from hybridsearch.simulation.segments import read_segments
@@ -134,6 +137,7 @@ def _dataset(args: argparse.Namespace) -> "Dataset":
         psds=args.psds,
         noise=args.noise,
         injections=args.injection_file and Injections.read(args.injection_file),
+        population=chosen_bursts(args) or LIGHT_BINARIES.get(args.population),
         glitches=chosen_glitches(args),
     )
     if args.injection_file and not dataset.inside.any():

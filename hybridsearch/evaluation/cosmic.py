@@ -20,13 +20,15 @@ from hybridsearch.physics.populations import CosmicPopulation
 from hybridsearch.simulation.injections import Injections
 
 HOPELESS = 3.0  # the rough network SNR below which a merger counts as missed, untried
+# The rough network SNR at which half are found. Neutron stars, with more templates, need more.
+_HALF_FOUND, _HALF_FOUND_LIGHT = 7.0, 8.5
 _POOL, _LEAST_POOL = 32, 256  # binaries drawn for each injection made, and for however few
 _REDSHIFTS = 32  # at which each is considered, in shells that are thinner nearby
 _TOTAL_MASSES = np.r_[1.0, 1.5, 2, 2.5, 3, 3.5, np.geomspace(4, 2000, 40)]
 _FREQUENCIES = np.arange(20, 500, 0.5)
 
 
-def informative(snr: np.ndarray, half_found: float = 7.0) -> np.ndarray:
+def informative(snr: np.ndarray, half_found: float = _HALF_FOUND) -> np.ndarray:
     """Return the root of a rough chance of detection, which makes the error of a volume least."""
     return np.sqrt(expit(2 * (snr - half_found))) * (snr > HOPELESS)
 
@@ -36,12 +38,15 @@ def cosmic_sample(
     curves: Mapping[str, NoiseCurve],
     tc: np.ndarray,
     rng: np.random.Generator,
-    effort: Callable[[np.ndarray], np.ndarray] = informative,
+    effort: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Injections:
     """Draw an injection at each time, as often as in nature times its rough SNR's `effort`.
 
+    That is `informative` by default.
     The mean of `volume` (Mpc³), with zero for those that a search misses, is its sensitive volume.
     """
+    half_found = _HALF_FOUND_LIGHT if population.neutron_stars else _HALF_FOUND
+    effort = effort or functools.partial(informative, half_found=half_found)
     count = max(_POOL * len(tc), _LEAST_POOL)
     pool = Injections(population.draw(count, rng) | {"tc": np.zeros(count)}, population.static_args)
     root = (np.arange(_REDSHIFTS) + rng.random((count, _REDSHIFTS))) / _REDSHIFTS

@@ -80,7 +80,7 @@ class InjectionSet:
             if (table := _table(file)) is None:
                 raise InputError(
                     f"{path} is not one of the LVK's injection sets, so it cannot be reweighted to "
-                    "a population; give the file alone, without --masses"
+                    "a population; give the file alone, without --masses or --population"
                 )
             columns, extent = _read_rows(path, table, segments)
             stated = {**file.attrs, **table.attrs}

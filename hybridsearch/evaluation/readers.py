@@ -73,6 +73,11 @@ def read_injections(path: Path) -> Injections:
     """
     with open_hdf(path) as file:
         present = {*file, *file.attrs}
+        if "hrss" in present and "distance" not in present:
+            raise InputError(
+                f"{path} lists bursts, which have no distance to score; "
+                "give it to hybrid-sensitivity --injection-file for their efficiency"
+            )
         masses = ("mass1", "mass2")
         if "chirp_distance" in file:
             positive = ["distance", *masses, "chirp_distance"]

@@ -1,4 +1,4 @@
-"""Measuring a volume-time: search strain for its thresholds, and then again with injections."""
+"""Measuring sensitivity: search strain for its thresholds, and then again with injections."""
 
 import functools
 from dataclasses import dataclass, field, replace
@@ -10,12 +10,21 @@ import numpy as np
 from hybridsearch.errors import InputError
 from hybridsearch.evaluation.campaign import slides_for
 from hybridsearch.evaluation.distances import Distances
+from hybridsearch.evaluation.efficiency import Efficiency
 from hybridsearch.evaluation.injection_set import InjectionSet, is_injection_set
 from hybridsearch.evaluation.odds import MergerOdds
 from hybridsearch.evaluation.scale import REFERENCE_MASS, CommonScale
-from hybridsearch.evaluation.sensitivity import Sensitivity
-from hybridsearch.evaluation.visits import Visit, drawn_visits, listed_visits, read_noise, recover
+from hybridsearch.evaluation.suitability import refuse_uncovered, suitability_notes
+from hybridsearch.evaluation.visits import (
+    Visit,
+    drawn_visits,
+    event_window,
+    listed_visits,
+    read_noise,
+    recover,
+)
 from hybridsearch.evaluation.volume_time import MASS_EDGES, MassBins, VolumeTime
+from hybridsearch.physics.burst_populations import BurstPopulation
 from hybridsearch.physics.populations import CosmicPopulation
 from hybridsearch.pipeline.assemble import VAR
 from hybridsearch.pipeline.chunks import Chunk, searched_time
@@ -33,7 +42,7 @@ if TYPE_CHECKING:
 COUNT, LEAST_COUNT = 2000, 100  # injections
 _UNCOVERED = 0.01  # the share of the time searched beyond a set's ends that is worth a note
 
-Source = CosmicPopulation | InjectionSet | Injections
+Source = CosmicPopulation | BurstPopulation | InjectionSet | Injections
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +56,18 @@ class _Trial:
     notes: list[str] = field(default_factory=list)
 
 
+def are_bursts(source: Source) -> bool:
+    return isinstance(source, BurstPopulation) or (
+        isinstance(source, Injections) and source.are_bursts
+    )
+
+
 def open_injections(path: Path) -> InjectionSet | Injections:
     """Open an injection file of any kind. An LVK set is reweighted to the observed population."""
     return InjectionSet(path) if is_injection_set(path) else Injections.read(path)
 
 
-def measure_volume_time(
+def measure_sensitivity(
     plan: SearchPlan,
     source: Source,
     count: int = COUNT,
@@ -62,15 +77,18 @@ def measure_volume_time(
     device: str = "auto",
     client: "Client | None" = None,
     journal: Journal | None = None,
-) -> VolumeTime:
+) -> VolumeTime | Efficiency:
     """Run a planned search for its thresholds, and then again with injections.
 
     `count` injections are drawn from a population. `distances` says how listed ones were drawn.
+    Mergers give a volume-time, and bursts an efficiency.
     """
     if distances and isinstance(source, InjectionSet):
         raise InputError(
             "an LVK set is weighted by its own draw density; state no distances for it"
         )
+    if distances and are_bursts(source):
+        raise InputError("bursts have an hrss and no distance; state no distances for them")
     if distances and not isinstance(source, Injections):
         raise InputError("a distribution of distances describes listed injections; give their file")
     if count < LEAST_COUNT:
@@ -78,13 +96,9 @@ def measure_volume_time(
     engine, chunks = plan.engine.on(device, client), plan.chunks
     if not chunks:
         plan.run(workers, device)  # which says why there is nothing to search
-    if isinstance(source, InjectionSet):
-        trial = _from_set(chunks, source)
-    elif isinstance(source, Injections):
-        listed, description = _with_volumes(source, distances)
-        trial = _Trial(listed_visits(chunks, listed), description)
-    else:
-        trial = _Trial(drawn_visits(chunks, source, count, seed), str(source), source)
+    trial = _trial(chunks, source, count, seed, distances)
+    if trial.population:
+        refuse_uncovered(engine.stages, trial.population)
     if not trial.visits:
         raise InputError(
             f"no injection merges in the time searched, from GPS {chunks[0].search[0]:.0f} to "
@@ -100,17 +114,17 @@ def measure_volume_time(
     injections = _counted(Injections.concatenate(list(found)), result, bool(trial.draws))
     if not odds.is_known:
         injections = injections.replace(p_astro=np.full(len(injections), np.nan))
-    stat, volume, block = injections["stat"], injections["volume"], injections.columns.get("block")
-    return VolumeTime(
-        injections,
-        Sensitivity(stat, volume, common.background, block, trial.draws),
-        _mass_bins(injections, trial.population, distances),
-        result.livetime,
-        trial.description,
-        [*trial.notes, *_threshold_notes(result, odds)],
-        result.settings,
-        result,
-    )
+    notes = [
+        *trial.notes,
+        *suitability_notes(engine.stages, injections),
+        *_threshold_notes(result),
+        *([] if injections.are_bursts else _p_astro_notes(odds)),
+    ]
+    measured = (injections, common.background, result.livetime, trial.description, notes)
+    if injections.are_bursts:
+        return Efficiency(*measured, result.settings, result)
+    bins = _mass_bins(injections, trial.population, distances)
+    return VolumeTime(*measured, result.settings, result, mass_bins=bins, draws=trial.draws)
 
 
 def with_long_background(plan: SearchPlan) -> SearchPlan:
@@ -123,6 +137,20 @@ def with_long_background(plan: SearchPlan) -> SearchPlan:
     seconds = duration(searched_time(chunk for chunk in plan.chunks if len(chunk.network) == 2))
     count = max(slides_for(seconds), MIN_SLIDES)
     return replace(plan, slides=plan_slides(max(seconds, 1), count))
+
+
+def _trial(
+    chunks: list[Chunk], source: Source, count: int, seed: int, distances: Distances | None
+) -> _Trial:
+    if isinstance(source, InjectionSet):
+        return _from_set(chunks, source)
+    if not isinstance(source, Injections):
+        cosmic = source if isinstance(source, CosmicPopulation) else None
+        return _Trial(drawn_visits(chunks, source, count, seed), str(source), cosmic)
+    if source.are_bursts:
+        return _Trial(listed_visits(chunks, source), "The given bursts")
+    listed, description = _with_volumes(source, distances)
+    return _Trial(listed_visits(chunks, listed), description)
 
 
 def _from_set(chunks: list[Chunk], source: InjectionSet) -> _Trial:
@@ -169,17 +197,20 @@ def _with_volumes(injections: Injections, distances: Distances | None) -> tuple[
 def _counted(injections: Injections, result: SearchResult, are_volume_times: bool) -> Injections:
     """Return the injections in the time searched that lie on no event of the strain's own.
 
-    Each `volume` becomes the Mpc³ that it adds when found.
+    Each merger's `volume` becomes the Mpc³ that it adds when found.
     """
-    taken = union(result.events["time"][:, None] + [-VAR, VAR])
-    free = difference(result.searched, taken)
-    kept = injections[contains(free, injections["tc"])]
+    events = np.sort(result.events["time"])
+    earliest, latest = event_window(injections)
+    is_clear = events.searchsorted(earliest) == events.searchsorted(latest, "right")
+    kept = injections[is_clear & contains(result.searched, injections["tc"])]
     if not len(kept):
         raise InputError("every injection lies in a gap or on an event; give some at other times")
     columns = dict(kept.columns)
     weight = columns.pop("weight")
-    share = 1 / duration(free) if are_volume_times else weight / weight.sum()
-    columns["volume"] = columns["volume"] * share
+    if not kept.are_bursts:
+        free = difference(result.searched, union(events[:, None] + [-VAR, VAR]))
+        share = 1 / duration(free) if are_volume_times else weight / weight.sum()
+        columns["volume"] = columns["volume"] * share
     if "block" in columns:
         columns["block"] = np.unique(columns["block"], return_inverse=True)[1]
     return Injections(columns, kept.static_args)
@@ -202,7 +233,7 @@ def _mass_bins(
     return MassBins("detector", np.bincount(index, minlength=len(bins.share)) / len(index))
 
 
-def _threshold_notes(result: SearchResult, odds: MergerOdds) -> list[str]:
+def _threshold_notes(result: SearchResult) -> list[str]:
     """Return sentences on where the thresholds come from."""
     notes = [f"The search used {' and '.join(result.networks)}."]
     if len(result.coincident):
@@ -217,7 +248,11 @@ def _threshold_notes(result: SearchResult, odds: MergerOdds) -> list[str]:
         )
     if not len(result.coincident):
         notes.append(f"The stat shown is that for a total mass of {REFERENCE_MASS:g}.")
-    effect = ", and adds nothing at that threshold" if odds.is_known else ""
-    for time, reason in odds.unknown.items():
-        notes.append(f"Time with {time} has no p_astro{effect}: {reason}.")
     return notes
+
+
+def _p_astro_notes(odds: MergerOdds) -> list[str]:
+    effect = ", and adds nothing at that threshold" if odds.is_known else ""
+    return [
+        f"Time with {time} has no p_astro{effect}: {why}." for time, why in odds.unknown.items()
+    ]

@@ -1,4 +1,4 @@
-"""Injecting into a search's chunks, a few mergers at a time, and searching them again.
+"""Injecting into a search's chunks, a few signals at a time, and searching them again.
 
 A chunk is visited as often as its injections need, so short data can take any number.
 """
@@ -13,9 +13,10 @@ import numpy as np
 from hybridsearch.conditioning.units import known_scale
 from hybridsearch.errors import InputError
 from hybridsearch.evaluation.cosmic import cosmic_sample
-from hybridsearch.evaluation.matching import EventList, loudest_stat
+from hybridsearch.evaluation.importance import network_snr
 from hybridsearch.evaluation.odds import MergerOdds
 from hybridsearch.evaluation.scale import CommonScale
+from hybridsearch.physics.burst_populations import BurstPopulation
 from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.populations import CosmicPopulation
 from hybridsearch.pipeline.assemble import VAR
@@ -27,23 +28,22 @@ from hybridsearch.simulation.measured import measured_curve
 from hybridsearch.strain.gaps import good_segments
 from hybridsearch.strain.series import ArraySeries
 
-SPACING = 48.0  # s; closer mergers would raise the estimate of the noise
+SPACING = 48.0  # s; closer signals would raise the estimate of the noise. Long ones may overlap.
 _BUCKET = np.arange(80.0, 300.0)  # Hz
 
 Curves = Mapping[str, NoiseCurve]
+Drawn = CosmicPopulation | BurstPopulation
 
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    """Its injections have `volume` (Mpc³, as from `cosmic_sample`) and `weight`, their time's."""
+    """Its injections have `weight`, their time's. Mergers have `volume`, as in `cosmic_sample`."""
 
     chunk: Chunk
     draw: Callable[[Curves], Injections]
 
 
-def drawn_visits(
-    chunks: Sequence[Chunk], population: CosmicPopulation, count: int, seed: int
-) -> list[Visit]:
+def drawn_visits(chunks: Sequence[Chunk], population: Drawn, count: int, seed: int) -> list[Visit]:
     """Return visits with about `count` injections in all, spread evenly over the chunks."""
     rng, lengths = np.random.default_rng(seed), np.diff([chunk.search for chunk in chunks]).ravel()
     room = np.maximum(lengths // SPACING, 1).astype(int)
@@ -59,9 +59,14 @@ def drawn_visits(
 
 
 def _drawn(
-    population: CosmicPopulation, tc: np.ndarray, slot: float, seed: int, block: int, curves: Curves
+    population: Drawn, tc: np.ndarray, slot: float, seed: int, block: int, curves: Curves
 ) -> Injections:
-    drawn = cosmic_sample(population, curves, tc, np.random.default_rng([seed, block + 1]))
+    rng = np.random.default_rng([seed, block + 1])
+    if isinstance(population, BurstPopulation):
+        drawn = Injections.draw(population, tc, rng)
+        drawn = drawn.replace(snr=network_snr(drawn, curves))
+    else:
+        drawn = cosmic_sample(population, curves, tc, rng)
     return drawn.replace(weight=np.full(len(tc), slot), block=np.full(len(tc), block))
 
 
@@ -94,11 +99,18 @@ def recover(engine: Engine, common: CommonScale, odds: MergerOdds, visit: Visit)
     found = (each.events for each in stretches)
     ranked = ([events.time, common.stat(events), odds.p_astro(events)] for events in found)
     time, *columns = np.hstack([np.empty((3, 0)), *ranked])
+    earliest, latest = event_window(injections)
+    finds = (earliest[:, None] <= time) & (time <= latest[:, None])
     stat, p_astro = (
-        loudest_stat(EventList(time, column, np.full(len(time), VAR)), injections["tc"])
-        for column in columns
+        np.where(finds, each, -np.inf).max(axis=1, initial=-np.inf) for each in columns
     )
     return injections.replace(stat=stat, p_astro=np.maximum(p_astro, 0))
+
+
+def event_window(injections: Injections) -> tuple[np.ndarray, np.ndarray]:
+    """Return the GPS times between which an event finds each: near a merger, or during a burst."""
+    before, after = injections.burst_duration if injections.are_bursts else (0.0, 0.0)
+    return injections["tc"] - before - VAR, injections["tc"] + after + VAR
 
 
 def read_noise(engine: Engine, chunk: Chunk) -> tuple[list[ArraySeries], Curves, float]:

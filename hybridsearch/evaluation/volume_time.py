@@ -1,9 +1,8 @@
 """The volume-time that a search surveys, by threshold, by mass and by pipeline, and its file."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import h5py
 import numpy as np
@@ -11,19 +10,18 @@ from numpy.typing import ArrayLike
 
 from hybridsearch.errors import InputError
 from hybridsearch.evaluation.background import Background
+from hybridsearch.evaluation.measurement import Columns, Measurement
 from hybridsearch.evaluation.sensitivity import Sensitivity, radius
 from hybridsearch.files import FileName, check_format_version, new_hdf, open_hdf, read_hdf
 from hybridsearch.significance.catalog import P_ASTRO
-from hybridsearch.significance.events import SearchResult
 from hybridsearch.significance.far import YEAR
 from hybridsearch.simulation.injections import Injections
 from hybridsearch.strain.hdf import refuse_strain
 
 FORMAT_VERSION = 1
-MASS_EDGES = np.array([0, 3, 5, 10, 20, 30, 50, 100, 200, 500, np.inf])  # of the heavier mass
+# Of the heavier mass.
+MASS_EDGES = np.array([0, 1.5, 2, 2.5, 3, 5, 10, 20, 30, 50, 100, 200, 500, np.inf])
 _GPC3 = 1e9  # Mpc³
-
-Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +43,8 @@ class MassBins:
         return np.digitize(np.max([injections[name] for name in names], axis=0), MASS_EDGES[1:-1])
 
 
-@dataclass(frozen=True, eq=False)
-class VolumeTime:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class VolumeTime(Measurement):
     """The injections that a search found, and what they say of its sensitivity.
 
     Each measure has the number `found`, `vt` in Gpc³ years, `distance` in Mpc, and `vt_error` and
@@ -54,14 +52,15 @@ class VolumeTime:
     this search, on the same injections.
     """
 
-    injections: Injections  # those that count, with `stat`, `volume` and perhaps `p_astro`
-    sensitivity: Sensitivity
     mass_bins: MassBins
-    livetime: float  # s
-    population: str  # in words
-    notes: list[str]  # on the time searched and the thresholds
-    settings: dict[str, Any]  # the search's
-    search: SearchResult | None = None  # of the strain alone; the file does not keep it
+    draws: float | None = None  # in the whole of an LVK set
+
+    @property
+    def sensitivity(self) -> Sensitivity:
+        """The summed `volume` of the injections above any threshold."""
+        stat, volume = self.injections["stat"], self.injections["volume"]
+        block = self.injections.columns.get("block")
+        return Sensitivity(stat, volume, self.background, block, self.draws)
 
     @property
     def has_volumes(self) -> bool:
@@ -74,17 +73,12 @@ class VolumeTime:
         names = (name for name in self.injections.columns if name.startswith("far_hz_"))
         return sorted(name.removeprefix("far_hz_") for name in names)
 
-    @property
-    def quoted_far(self) -> float:
-        """One false alarm a year in Hz, or the lowest rate that is measured if that is higher."""
-        return 1 / min(YEAR, self.sensitivity.background.livetime)
-
     def at(self, far: ArrayLike, pipeline: str | None = None) -> Columns:
         """Return the measures at rates in Hz, with `far` and this search's threshold on `stat`.
 
         This search's are NaN at rates too low for its background to measure.
         """
-        far, background = np.atleast_1d(np.asarray(far, float)), self.sensitivity.background
+        far, background = np.atleast_1d(np.asarray(far, float)), self.background
         stat = np.where(background.resolves(far), background.threshold(far), np.nan)
         measures = self._measure(self.injections["volume"], far, pipeline)
         return {"far": far} | ({} if pipeline else {"stat": stat}) | measures
@@ -110,7 +104,7 @@ class VolumeTime:
     @property
     def curve(self) -> Columns:
         """`at` all the rates that the background measures."""
-        background = self.sensitivity.background
+        background = self.background
         counts = np.geomspace(1, max(background.louder[0] + 1, 10), 200)
         return self.at(counts / background.livetime)
 
@@ -153,7 +147,7 @@ class VolumeTime:
             name = f"p_astro_{pipeline}" if pipeline else "p_astro"
             p_astro = self.injections.columns.get(name, unknown)
             return p_astro, (np.array([P_ASTRO]),) * 3, bool(np.isfinite(p_astro).all())
-        far, background = np.atleast_1d(far), self.sensitivity.background
+        far, background = np.atleast_1d(far), self.background
         if pipeline:
             return -self.injections[f"far_hz_{pipeline}"], (-far,) * 3, True
         thresholds = background.threshold(far), *background.threshold_range(far)
@@ -163,17 +157,9 @@ class VolumeTime:
         """Save all but `search`, in the layout of an injection file."""
         refuse_strain(Path(path))
         with new_hdf(Path(path)) as file:
-            self.injections.store(file)
-            file.attrs.update(
-                format_version=FORMAT_VERSION,
-                population=self.population,
-                livetime=self.livetime,
-                notes=json.dumps(self.notes),
-                settings=json.dumps(self.settings),
-                draws=self.sensitivity.draws or len(self.injections),
-            )
+            self._store(file, FORMAT_VERSION)
+            file.attrs["draws"] = self.draws or len(self.injections)
             file.create_group("sensitivity").update(self.curve)
-            self.sensitivity.background.write(file.create_group("background"))
             by_mass = file.create_group("by_mass")
             by_mass.update(self.by_mass(self.quoted_far))
             by_mass.attrs.update(vars(self.mass_bins), far=self.quoted_far)
@@ -195,16 +181,8 @@ class VolumeTime:
                 far, stat = (file[f"sensitivity/{name}"][:][::-1] for name in ("far", "stat"))
                 background = Background(stat, np.floor(far / far[-1] + 1e-3), 1 / far[-1])
                 bins = MassBins.unknown(injections)
-            block, draws = injections.columns.get("block"), stated.get("draws")
-            return cls(
-                injections,
-                Sensitivity(injections["stat"], injections["volume"], background, block, draws),
-                bins,
-                float(stated["livetime"]),
-                stated["population"],
-                json.loads(stated.get("notes", "[]")),
-                json.loads(stated.get("settings", "{}")),
-            )
+            words = cls._stored_words(file)
+            return cls(injections, background, **words, mass_bins=bins, draws=stated.get("draws"))
 
     def __repr__(self) -> str:
         rarest = {name: column[0] for name, column in self.curve.items()}

@@ -19,7 +19,7 @@ Range = tuple[float, float]  # a parameter is uniform in its logarithm between t
 LIMITS = {
     "hrss": (1e-30, 1e-15),  # per root Hz
     "frequency": (10, 2048),  # Hz
-    "q": (1, 1000),
+    "q": (1, 200),
     "bandwidth": (1, 2048),  # Hz
     "duration": (1e-3, 8),  # s
 }
@@ -29,7 +29,7 @@ LIMITS = {
 class BurstPopulation(ABC):
     """Bursts of one family. Each `Range` is uniform in its logarithm, or fixed by equal ends."""
 
-    hrss: Range = (5e-23, 5e-21)  # from unseen to loud in O3's noise, at 70 to 420 Hz
+    hrss: Range = (1e-23, 2e-21)  # from unseen to loud in O3's noise, at 70 to 420 Hz
 
     def __post_init__(self) -> None:
         for name, (low, high) in self._ranges.items():

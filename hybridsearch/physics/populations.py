@@ -290,6 +290,13 @@ class NeutronStarBinaries(CosmicPopulation):
     max_spin: float = field(default=MAX_STAR_SPIN, init=False)
     max_redshift: float = 0.5  # beyond the reach of any present detector
 
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.min_mass < self.max_mass <= MAX_STAR_MASS:
+            raise InputError(
+                f"neutron stars of {self.min_mass:g} to {self.max_mass:g} make no population; "
+                f"give a range within 0.5 to {MAX_STAR_MASS:g} solar masses"
+            )
+
     @property
     def neutron_stars(self) -> int:
         return 2
@@ -309,6 +316,13 @@ class NeutronStarBlackHoles(CosmicPopulation):
     max_spin: float = 0.99  # of the black hole
     max_redshift: float = 1.0  # beyond the reach of any present detector
 
+    def __post_init__(self) -> None:
+        if not (MAX_STAR_MASS < self.max_mass < np.inf and 0 < self.max_spin <= 1):
+            raise InputError(
+                f"black holes up to {self.max_mass:g} with spins to {self.max_spin:g} make no "
+                f"population; give a mass over {MAX_STAR_MASS:g} and a spin above 0, up to 1"
+            )
+
     @property
     def neutron_stars(self) -> int:
         return 1
@@ -318,6 +332,13 @@ class NeutronStarBlackHoles(CosmicPopulation):
         holes = np.geomspace(MAX_STAR_MASS, self.max_mass, _MASS_CELLS + 1)
         is_hole = np.repeat([0.0, 1.0], _MASS_CELLS)
         return np.r_[stars, holes], is_hole, 1 - is_hole
+
+
+COSMIC_POPULATIONS: dict[str, CosmicPopulation] = {
+    "bbh": PowerLawPeak(),
+    "bns": NeutronStarBinaries(),
+    "nsbh": NeutronStarBlackHoles(),
+}
 
 
 def _cumulative(weights: np.ndarray) -> np.ndarray:

@@ -39,6 +39,8 @@ _RINGING = 12  # cycles of its lowest frequency by which fading lengthens a band
 _SHORTEST = 0.1  # s; a band that chirps for less than this is the last
 _BURST_FADE = 0.25  # s over which a burst that does not end at zero is brought there
 _BURST_GRAIN = 16  # a burst's band lasts a whole number of 1/16 s, and so of samples at any rate
+# The seconds that `add_signal` reaches beyond a burst, with the delay across the Earth.
+BURST_MARGIN = _BURST_FADE + 2 / _BURST_GRAIN
 _SNR_RATE = 2048  # Hz; SNRs are summed up to half of this
 # A chirp's amplitude is smooth, so a few frequencies stand for the bins around them. A long one
 # needs more, because it precesses many times.
@@ -127,13 +129,6 @@ def merger_extent(
     lowest = np.where(_is_long(mass1, mass2, f_lower), _LONG_ONSET * f_lower, lowest)
     ringing = _RINGING / lowest + 1
     return 1.1 * _longest_chirp(mass1, mass2, lowest) + ringing, 1000 * total + ringing
-
-
-def burst_extent(burst: Burst) -> tuple[float, float]:
-    """Return bounds on the seconds that `add_signal` reaches before and after `tc`."""
-    before, after = burst.extent
-    margin = _BURST_FADE + 2 / _BURST_GRAIN  # with the rounding, and the delay across the Earth
-    return before + margin, after + margin
 
 
 def _is_long(mass1: Real, mass2: Real, f_lower: Real) -> np.ndarray:

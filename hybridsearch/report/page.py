@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from hybridsearch.errors import InputError
+from hybridsearch.evaluation.efficiency import Efficiency, is_efficiency_file
 from hybridsearch.evaluation.volume_time import VolumeTime, is_volume_time_file
 from hybridsearch.files import FileName, check_page, open_hdf, write_whole
-from hybridsearch.report import volume_time
+from hybridsearch.report import efficiency, volume_time
 from hybridsearch.report.evaluation import SCORE_GROUP, Evaluation
 from hybridsearch.report.render import embedded, render
 from hybridsearch.report.search_page import closed_box_page, search_page
 from hybridsearch.significance.events import SearchResult
 
-Subject = SearchResult | Evaluation | VolumeTime
+Subject = SearchResult | Evaluation | VolumeTime | Efficiency
 
 
 def write_report(
@@ -23,7 +24,7 @@ def write_report(
     closed_box: bool = False,
     catalog: FileName | None = None,
 ) -> None:
-    """Write the page on a search, an evaluation, a volume-time or a file, as `hybrid-report` does.
+    """Write the page on a search, an evaluation, a sensitivity or a file, as `hybrid-report` does.
 
     Parameters
     ----------
@@ -49,6 +50,8 @@ def write_report(
         page = _evaluation_page(subject, source)
     elif isinstance(subject, VolumeTime):
         page = _volume_time_page(subject, source)
+    elif isinstance(subject, Efficiency):
+        page = _efficiency_page(subject, source)
     elif closed_box:
         page = closed_box_page(subject, source, loudest)
     else:
@@ -65,6 +68,8 @@ def _read(path: Path) -> Subject:
         return SearchResult.read(path)
     if is_volume_time_file(path):
         return VolumeTime.read(path)
+    if is_efficiency_file(path):
+        return Efficiency.read(path)
     raise InputError(
         f"{path} holds nothing to report; "
         "give the output of hybrid-search, hybrid-sensitivity, hybrid-evaluate or hybrid-challenge"
@@ -77,11 +82,30 @@ def _evaluation_page(scored: Evaluation, source: str) -> str:
 
 
 def _volume_time_page(measured: VolumeTime, source: str) -> str:
+    curve = volume_time.plot_volume_time(measured, caption=False)
+    by_mass = volume_time.plot_by_mass(measured, caption=False)
     return render(
-        "volume_time.html",
+        "measurement.html",
         source=source,
+        title="Sensitive volume-time",
         notes=volume_time.volume_time_notes(measured),
         tables=volume_time.volume_time_tables(measured),
-        curve=embedded(volume_time.plot_volume_time(measured, caption=False)),
-        by_mass=embedded(volume_time.plot_by_mass(measured, caption=False)),
+        figures={
+            "The volume-time against the false-alarm rate, with one standard error.": embedded(
+                curve
+            ),
+            "The volume-time in each bin of mass.": embedded(by_mass),
+        },
+    )
+
+
+def _efficiency_page(measured: Efficiency, source: str) -> str:
+    curve = efficiency.plot_efficiency(measured, caption=False)
+    return render(
+        "measurement.html",
+        source=source,
+        title="Efficiency for bursts",
+        notes=efficiency.efficiency_notes(measured),
+        tables=efficiency.efficiency_tables(measured),
+        figures={"The share found against hrss, with 68% intervals.": embedded(curve)},
     )

@@ -1,37 +1,34 @@
 """Volume-time by threshold, by mass and by pipeline, as tables and plots."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hybridsearch.evaluation.volume_time import VolumeTime
-from hybridsearch.report.events import veto_notes
-from hybridsearch.report.sensitivity import markdown
-from hybridsearch.report.words import counted
+from hybridsearch.report.measurement import (
+    UNKNOWN,
+    Rows,
+    as_text,
+    literal,
+    measurement_notes,
+    new_plot,
+    rate_in_words,
+    with_error,
+)
 from hybridsearch.significance.catalog import P_ASTRO
-from hybridsearch.significance.far import MONTH, YEAR
+from hybridsearch.significance.far import MONTH
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_RATES = {"1 a century": 0.01 / YEAR, "1 a year": 1 / YEAR} | {
-    f"{count:,} a month": count / MONTH for count in (1, 10, 100, 1000)
-}
 _OURS, _BY_P_ASTRO = "This search", f"p_astro > {P_ASTRO}"
-_VT, _UNKNOWN = "VT (Gpc³ yr)", "-"
-
-Rows = list[list[str]]  # the first holds the headings
+_VT = "VT (Gpc³ yr)"
 
 
 def volume_time_table(measured: VolumeTime) -> str:
     """Return all the tables and their notes, in Markdown."""
-    lines = []
-    for title, rows in volume_time_tables(measured).items():
-        lines += [f"{title}:", "", *markdown(rows), ""]
-    return "\n".join(lines + [textwrap.fill(note, 100) for note in volume_time_notes(measured)])
+    return as_text(volume_time_tables(measured), volume_time_notes(measured))
 
 
 def volume_time_tables(measured: VolumeTime) -> dict[str, Rows]:
@@ -49,28 +46,25 @@ def volume_time_tables(measured: VolumeTime) -> dict[str, Rows]:
 
 def volume_time_notes(measured: VolumeTime) -> list[str]:
     """Return paragraphs on the injections and the thresholds."""
-    made = f"{counted(len(measured.injections), 'injection')} in {measured.livetime:,.0f} s."
-    notes = [" ".join([f"{measured.population}.", made, *measured.notes])]
+    notes = measurement_notes(measured)
     if measured.pipelines:
         notes.append(
             "The other pipelines' results are the file's, from the run's real data and their own "
             "choice of detectors and vetoes."
         )
-    return notes + (veto_notes(measured.search) if measured.search else [])
+    return notes
 
 
 def _by_threshold(measured: VolumeTime) -> Rows:
     """Return rows for the lowest rate that is measured, round ones above it, and p_astro."""
-    lowest = 1 / measured.sensitivity.background.livetime
-    rates = [lowest, *(far for far in _RATES.values() if far > 1.1 * lowest)]
-    measures = {_rate(far): measured.at(far) for far in rates}
+    measures = {rate_in_words(far): measured.at(far) for far in measured.listed_rates}
     if _has_p_astro(measured):
         measures[_BY_P_ASTRO] = measured.at_p_astro()
     rows = [["False alarms", "stat", "Found", _VT, "Distance (Mpc)"]]
     for name, row in measures.items():
-        stat = f"{row['stat'][0]:.2f}" if "stat" in row else _UNKNOWN
+        stat = f"{row['stat'][0]:.2f}" if "stat" in row else UNKNOWN
         distance = f"{row['distance'][0]:,.0f} ± {row['distance_error'][0]:,.0f}"
-        rows.append([name, stat, *_cells(row), distance if row["vt"][0] > 0 else _UNKNOWN])
+        rows.append([name, stat, *_cells(row), distance if row["vt"][0] > 0 else UNKNOWN])
     return rows
 
 
@@ -92,27 +86,20 @@ def _by_pipeline(measured: VolumeTime) -> Rows:
 
 
 def _headings(measured: VolumeTime) -> list[str]:
-    return [f"Found at {_rate(measured.quoted_far)}", _VT, f"At {_BY_P_ASTRO}", _VT]
+    return [f"Found at {rate_in_words(measured.quoted_far)}", _VT, f"At {_BY_P_ASTRO}", _VT]
 
 
 def _cells(measures: Mapping[str, np.ndarray], row: int = 0) -> list[str]:
     """Return the number found and the volume-time. With none found there is no estimate."""
     found, vt, error = (measures[name][row] for name in ("found", "vt", "vt_error"))
     return [
-        f"{found:,.0f}" if np.isfinite(found) else _UNKNOWN,
-        _with_error(vt, error) if vt > 0 else _UNKNOWN,
+        f"{found:,.0f}" if np.isfinite(found) else UNKNOWN,
+        with_error(vt, error),
     ]
 
 
-def _with_error(value: float, error: float) -> str:
-    """Return a positive value and its error, with one power of ten for both."""
-    power = int(np.floor(np.log10(value)))
-    digits = f"{value / 10**power:.2f} ± {error / 10**power:.2f}"
-    return f"({digits})e{power}" if power else digits
-
-
 def _without_unknown_columns(rows: Rows) -> Rows:
-    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) != {_UNKNOWN}]
+    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) != {UNKNOWN}]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
@@ -120,15 +107,15 @@ def _has_p_astro(measured: VolumeTime) -> bool:
     return bool(np.isfinite(measured.at_p_astro()["found"][0]))
 
 
-def _rate(far: float) -> str:
-    """Return a rate in Hz as words."""
-    monthly = np.format_float_positional(far * MONTH, 2, fractional=False, trim="-")
-    return next((name for name, rate in _RATES.items() if rate == far), f"{monthly} a month")
-
-
 def _bin_names(by_mass: Mapping[str, np.ndarray]) -> list[str]:
     edges = zip(by_mass["low"], by_mass["high"], strict=True)
-    return [f"{low:g}-{high:g}" if high < np.inf else f"Over {low:g}" for low, high in edges]
+    return [_bin_name(low, high) for low, high in edges]
+
+
+def _bin_name(low: float, high: float) -> str:
+    if low == 0:
+        return f"Under {high:g}"
+    return f"{low:g}-{high:g}" if high < np.inf else f"Over {low:g}"
 
 
 def plot_volume_time(measured: VolumeTime, caption: bool = True) -> "Figure":
@@ -138,14 +125,14 @@ def plot_volume_time(measured: VolumeTime, caption: bool = True) -> "Figure":
     """
     from matplotlib.ticker import LogLocator
 
-    figure, axes = _new_plot(measured, caption)
+    figure, axes = new_plot(volume_time_notes(measured) if caption else [])
     curve, name = measured.curve, "vt" if measured.has_volumes else "found"
     rates = curve["far"] * MONTH
     axes.plot(rates, curve[name], "k", linewidth=2, label=_OURS, zorder=3)
     band = curve["vt"] - curve["vt_error"], curve["vt"] + curve["vt_error"]
     axes.fill_between(rates, *band, color="black", alpha=0.15, linewidth=0)
     for pipeline in measured.pipelines:
-        axes.plot(rates, measured.at(curve["far"], pipeline)[name], label=_literal(pipeline))
+        axes.plot(rates, measured.at(curve["far"], pipeline)[name], label=literal(pipeline))
     if _has_p_astro(measured):
         label = f"{_OURS}, {_BY_P_ASTRO}"
         axes.axhline(measured.at_p_astro()[name][0], color="black", linestyle=":", label=label)
@@ -162,7 +149,7 @@ def plot_volume_time(measured: VolumeTime, caption: bool = True) -> "Figure":
 
 def plot_by_mass(measured: VolumeTime, caption: bool = True) -> "Figure":
     """Plot the volume-time of each bin of mass, or the share found if that is unknown."""
-    figure, axes = _new_plot(measured, caption)
+    figure, axes = new_plot(volume_time_notes(measured) if caption else [])
     far, names = measured.quoted_far, (None, *measured.pipelines)
     ours = measured.by_mass(far)
     is_sized, places = bool(np.any(ours["vt"] > 0)), np.arange(len(ours["vt"]))
@@ -173,13 +160,13 @@ def plot_by_mass(measured: VolumeTime, caption: bool = True) -> "Figure":
         else:
             value, error = bins["found"] / bins["injected"], None
         shift = 0.6 * (offset - (len(names) - 1) / 2) / len(names)
-        colour, label = (f"C{offset - 1}", _literal(name)) if name else ("black", _OURS)
+        colour, label = (f"C{offset - 1}", literal(name)) if name else ("black", _OURS)
         axes.errorbar(places + shift, value, error, fmt="o", color=colour, label=label)
     axes.set_xticks(places, _bin_names(ours))
     axes.set(
         xlim=(-0.5, len(places) - 0.5),
         xlabel=f"Heavier mass in the {measured.mass_bins.frame} frame (solar masses)",
-        title=f"False alarms: {_rate(far)}",
+        title=f"False alarms: {rate_in_words(far)}",
     )
     if is_sized:
         axes.set_yscale("log", nonpositive="clip")
@@ -189,20 +176,3 @@ def plot_by_mass(measured: VolumeTime, caption: bool = True) -> "Figure":
     if measured.pipelines:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
     return figure
-
-
-def _new_plot(measured: VolumeTime, caption: bool) -> tuple["Figure", "Axes"]:
-    from hybridsearch.report.style import new_figure, tidy
-
-    figure = new_figure(8, 5 if caption else 4)
-    axes = figure.subplots()
-    tidy(axes)
-    if caption:
-        words = textwrap.fill(" ".join(volume_time_notes(measured)), 120)
-        figure.supxlabel(_literal(words), fontsize="small")
-    return figure, axes
-
-
-def _literal(text: str) -> str:
-    """Keep Matplotlib from taking a file's own words for mathematics."""
-    return text.replace("$", r"\$")

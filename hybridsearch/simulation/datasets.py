@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hybridsearch.errors import InputError
+from hybridsearch.physics.burst_populations import BurstPopulation
 from hybridsearch.physics.noise_curves import O3_CURVE, NoiseCurve, noise_curve
 from hybridsearch.physics.populations import POPULATIONS, Population
 from hybridsearch.significance.far import MONTH
@@ -108,6 +109,7 @@ def make_dataset(
     psds: Path | None = None,
     noise: Sequence[str | Path] = (),
     injections: Injections | None = None,
+    population: Population | BurstPopulation | None = None,
     glitches: Glitches | None = None,
 ) -> Dataset:
     """Lay out a dataset. Nothing is generated yet.
@@ -126,11 +128,15 @@ def make_dataset(
         Strain files, for dataset 4.
     injections
         These replace a draw from the dataset's population.
+    population
+        One to draw from instead of the dataset's, at the same times.
     glitches
         Glitches and drift for datasets 1 to 3. The Gaussian noise and injections stay the same.
     """
     if number not in POPULATIONS:
         raise InputError(f"there is no dataset {number}; choose 1, 2, 3 or 4")
+    if population and injections is not None:
+        raise InputError("listed injections replace the population; give one or the other")
     if number == 4 and glitches:
         raise InputError(
             "dataset 4 has real glitches of its own; use --glitches with dataset 1 to 3"
@@ -162,7 +168,9 @@ def make_dataset(
 
     parts = [part for _, part in chosen]
     if injections is None:
-        draws = [_draw(POPULATIONS[number], whole, part, seed) for whole, part in chosen]
+        draws = [
+            _draw(population or POPULATIONS[number], whole, part, seed) for whole, part in chosen
+        ]
         injections = Injections.concatenate(draws)
     stand_in = number in (2, 3) and psds is None
     return Dataset(number, seed, parts, background, injections, description, stand_in, glitches)
@@ -208,8 +216,10 @@ def _read_psd(folder: Path, detector: str, index: int) -> NoiseCurve:
     return noise_curve(path)
 
 
-def _draw(population: Population, whole: Segment, part: Segment, seed: int) -> Injections:
-    """Return the mergers of a whole segment that lie well inside a part of it."""
+def _draw(
+    population: Population | BurstPopulation, whole: Segment, part: Segment, seed: int
+) -> Injections:
+    """Return the signals of a whole segment that lie well inside a part of it."""
     count = int((part.end - whole.start) / _MERGER_INTERVALS[0]) + 1
     steps = _rng(seed, _TIMES, whole).uniform(*_MERGER_INTERVALS, count)
     tc = whole.start + MARGIN - _MERGER_INTERVALS[0] + np.cumsum(steps)

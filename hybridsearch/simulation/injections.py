@@ -14,7 +14,7 @@ from hybridsearch.physics.burst_populations import BurstPopulation
 from hybridsearch.physics.bursts import Burst, Waveform
 from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.populations import Population
-from hybridsearch.physics.signals import OptimalSnr, Signal, add_signal, burst_extent, merger_extent
+from hybridsearch.physics.signals import BURST_MARGIN, OptimalSnr, Signal, add_signal, merger_extent
 from hybridsearch.simulation.injection_file import read_parameters, signal_type
 from hybridsearch.simulation.waveform_file import store_waveform
 from hybridsearch.strain.series import Series
@@ -83,11 +83,17 @@ class Injections:
     @property
     def extent(self) -> tuple[np.ndarray | float, np.ndarray | float]:
         """Bounds on the seconds that each signal reaches before and after `tc`."""
-        if not self.are_bursts:
-            return merger_extent(self["mass1"], self["mass2"], self["f_lower"])
+        if self.are_bursts:
+            before, after = self.burst_duration
+            return before + BURST_MARGIN, after + BURST_MARGIN
+        return merger_extent(self["mass1"], self["mass2"], self["f_lower"])
+
+    @property
+    def burst_duration(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """The seconds that each burst lasts before and after `tc`."""
         values = {**self.static_args, **self.columns}
         every_burst = signal_type(self.static_args)(**{name: values[name] for name in self._fields})
-        return burst_extent(every_burst)
+        return every_burst.extent
 
     def overlapping(self, start: float, end: float) -> "Injections":
         """Return those whose signals may reach between two GPS times."""

@@ -179,3 +179,42 @@ def test_slides_with_no_event_leave_the_floor_as_the_threshold(simulate):
     assert (
         measured.at(1 / slides.livetime)["found"] == np.isfinite(measured.injections["stat"]).sum()
     )
+
+
+def test_a_users_waveform_gets_an_efficiency(strain_file, tmp_path, capsys):
+    merger = next(
+        listed([0.0], 10).replace(mass1=np.array([40.0]), mass2=np.array([35.0])).signals()
+    )
+    start, polarizations = merger.time_domain(2048)
+    time = start + np.arange(polarizations.shape[1]) / 2048
+    np.savetxt(tmp_path / "wave.txt", np.c_[time, polarizations.T])
+    options = "--waveform", str(tmp_path / "wave.txt"), "--injections", "100", *QUICK
+    main([str(strain_file), str(tmp_path / "out.hdf"), *options])
+    assert "--burst adds" in " ".join(capsys.readouterr().out.split())
+    assert (tmp_path / "out-efficiency.png").stat().st_size > 10_000
+    measured = hybridsearch.Efficiency.read(tmp_path / "out.hdf")
+    quoted, injections = measured.at(measured.quoted_far), measured.injections
+    found, snr = injections["stat"] > quoted["stat"], network_snr(injections, CURVES)
+    assert found[snr > 15].mean() > 0.9 and not found[snr < 3].any()
+    assert 5 < quoted["hrss_50"] * np.median(snr / injections["hrss"]) < 12
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--population bns", "bbh.* do not cover.*--bank broad"),
+        ("--population nsbh", "do not cover"),
+        ("--masses 1.4 10", "do not cover"),
+        ("--masses 30 30 --population bns", "population of its own"),
+        ("--q 9", "--q does not apply"),
+        ("--population white-noise --q 9", "--q does not apply"),
+        ("--population sine-gaussian --frequency 400:70", "the lower first"),
+        ("--population white-noise --bandwidth 5", "no burst is as small"),
+        ("--population white-noise --injection-file in.hdf", "one or the other"),
+        ("--population white-noise --uniform-in volume --distances 1 2", "no distance"),
+        ("--waveform absent.txt", "no such file"),
+    ],
+)
+def test_a_population_that_cannot_be_measured_is_refused(strain_file, tmp_path, options, message):
+    with pytest.raises(SystemExit, match=message):
+        main([str(strain_file), str(tmp_path / "vt.hdf"), *options.split()])

@@ -158,3 +158,24 @@ def test_parsing_imports_nothing_heavy():
         "import sys, hybridsearch.cli.simulate as s; s.parser(); sys.exit('numpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "column", "limits"),
+    [
+        ("--population bns", "lambda2", (3, 3000)),
+        ("--population nsbh", "mass2", (1, 3)),
+        ("--population sine-gaussian --q 9", "q", (9, 9)),
+        ("--population white-noise --burst-duration 0.05:0.2", "duration", (0.05, 0.2)),
+        ("--waveform wave.txt --hrss 1e-21", "hrss", (1e-21, 1e-21)),
+    ],
+)
+def test_other_populations_are_injected_again_from_their_file(options, column, limits):
+    time = np.linspace(-0.1, 0.1, 1000)
+    np.savetxt("wave.txt", np.c_[time, np.sin(900 * time) * np.exp(-((time / 0.02) ** 2))])
+    simulate(f"--duration 100 {options} {OUTPUTS}")
+    simulate("--duration 100 --injection-file i.hdf -f again.hdf")
+    values = Injections.read(Path("i.hdf"))[column]
+    assert limits[0] <= values.min() <= values.max() <= limits[1]
+    noise, first, again = (np.hstack([*strain(f"{n}.hdf").values()]) for n in ("b", "f", "again"))
+    assert np.abs(again - first).max() < 1e-5 * np.abs(first - noise).max()

@@ -5,9 +5,14 @@ from scipy import integrate, stats
 
 from hybridsearch.evaluation.cosmic import HOPELESS, cosmic_sample
 from hybridsearch.evaluation.importance import network_snr
-from hybridsearch.physics.cosmology import luminosity_distance, observed_volume
+from hybridsearch.physics.cosmology import (
+    luminosity_distance,
+    observed_volume,
+    volume_over_euclidean,
+)
 from hybridsearch.physics.noise_curves import noise_curve
-from hybridsearch.physics.populations import PowerLawPeak
+from hybridsearch.physics.populations import COSMIC_POPULATIONS, PowerLawPeak
+from hybridsearch.simulation.injections import Injections
 
 CURVES = dict.fromkeys(("H1", "L1", "V1"), noise_curve("O3"))
 
@@ -62,3 +67,28 @@ def test_what_is_left_untried_is_too_quiet_to_find():
     snr = network_snr(drawn, CURVES)
     assert np.median(snr) == pytest.approx(HOPELESS, rel=0.05)
     assert np.quantile(snr, 0.99) < 4.5
+
+
+@pytest.mark.parametrize("name", ["bns", "nsbh"])
+def test_neutron_stars_are_drawn_where_they_can_be_found_and_weighted_for_it(name):
+    population, rng = COSMIC_POPULATIONS[name], np.random.default_rng(0)
+    curves, tc = dict.fromkeys(("H1", "L1"), noise_curve("O3")), np.full(400, 1.24e9)
+    drawn = cosmic_sample(population, curves, tc, rng)
+    loud = network_snr(drawn, curves) > 9
+    assert loud.mean() > 0.25
+    assert np.linalg.norm([drawn[f"spin2{axis}"] for axis in "xyz"], axis=0).max() <= 0.05
+    assert ("lambda1" in drawn) == (name == "bns")
+
+    # Plain draws at one redshift, each seen as far as its SNR there allows in flat space.
+    plain, z = population.draw(400, rng), np.median(drawn["redshift"][loud])
+    plain |= {f"mass{n}": plain[f"mass{n}_source"] * (1 + z) for n in "12"} | {"tc": tc}
+    reach = network_snr(Injections(plain, population.static_args | {"distance": 1.0}), curves) / 9
+    expected = np.mean(4 / 3 * np.pi * reach**3 * volume_over_euclidean(0.75 * reach))
+    assert np.mean(drawn["volume"] * loud) == pytest.approx(expected, rel=0.25)
+
+
+def test_the_masses_of_neutron_star_populations_have_their_densities():
+    mass1, mass2 = np.array([2.5, 1.2, 10.0]), np.array([1.1, 1.15, 2.0])
+    bns, nsbh = (COSMIC_POPULATIONS[name].mass_density(mass1, mass2) for name in ("bns", "nsbh"))
+    assert bns == pytest.approx([0.5, 0.5, 0], rel=0.01)
+    assert nsbh == pytest.approx([0, 0, 1 / (2 * 10 * np.log(20 / 3))], rel=0.01)

@@ -10,7 +10,6 @@ import hybridsearch
 from hybridsearch import InputError, LogNormalMasses, PowerLawPeak, VolumeTime
 from hybridsearch.evaluation.background import Background
 from hybridsearch.evaluation.odds import MergerOdds
-from hybridsearch.evaluation.sensitivity import Sensitivity
 from hybridsearch.evaluation.volume_time import MASS_EDGES, MassBins
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.significance.far import YEAR
@@ -53,9 +52,8 @@ def spheres():
     background = Background.of_events(np.linspace(6, 8, 50), 2 * YEAR)
     return VolumeTime(
         Injections(columns, population.static_args),
-        Sensitivity(stat, columns["volume"], background),
-        MassBins("source", np.diff(population.share_below(MASS_EDGES))),
-        *(YEAR, "Spheres", [], {}),
+        *(background, YEAR, "Spheres", [], {}),
+        mass_bins=MassBins("source", np.diff(population.share_below(MASS_EDGES))),
     )
 
 
@@ -72,8 +70,7 @@ def test_each_bin_of_mass_has_the_volume_of_its_own_sphere(spheres):
 def test_a_file_of_the_first_release_gives_its_curve(spheres, tmp_path):
     small = spheres.injections[:500]
     small = small.replace(stat=np.linspace(5, 9, 500))
-    sensitivity = replace(spheres.sensitivity, stat=small["stat"], volume=small["volume"])
-    written = replace(spheres, injections=small, sensitivity=sensitivity)
+    written = replace(spheres, injections=small)
     written.write(tmp_path / "vt.hdf")
     with h5py.File(tmp_path / "vt.hdf", "a") as file:
         del file["background"], file["by_mass"], file["p_astro"]
