@@ -25,6 +25,7 @@ _BAND = 0.875  # the share of the Nyquist frequency that resampling leaves untou
 _AFTER = 2  # s analysed after the merger
 _LEAST_DURATION = 4  # s
 _LONGER = 1.5  # the most by which spins and unequal masses lengthen a chirp
+_LONGER_IF_LIGHT, _LATE_SECONDS = 1.1, 6  # they lengthen a long one less, and mostly at its end
 _WIDEST_MASS = 60  # the chirp mass from which the prior reaches twice as far as the estimate
 _FARTHER = 4  # times the distance at which the template, best placed, would have the event's SNR
 # The PSD is measured over so many durations, or as many as the strain has, within Bilby's limit.
@@ -32,8 +33,8 @@ _PSD_LENGTH, _LEAST_PSD_LENGTH, _MOST_PSD_SECONDS = 32, 8, 1024
 _PRIORS = """\
 chirp_mass = bilby.gw.prior.UniformInComponentsChirpMass(name='chirp_mass', minimum={0:.4g}, maximum={1:.4g})
 mass_ratio = bilby.gw.prior.UniformInComponentsMassRatio(name='mass_ratio', minimum=0.05, maximum=1)
-mass_1 = Constraint(name='mass_1', minimum=1, maximum=100000)
-mass_2 = Constraint(name='mass_2', minimum=1, maximum=100000)
+mass_1 = Constraint(name='mass_1', minimum=0.5, maximum=100000)
+mass_2 = Constraint(name='mass_2', minimum=0.5, maximum=100000)
 a_1 = Uniform(name='a_1', minimum=0, maximum=0.99)
 a_2 = Uniform(name='a_2', minimum=0, maximum=0.99)
 tilt_1 = Sine(name='tilt_1')
@@ -88,7 +89,8 @@ class BilbyRun:
         name, detectors = row["name"], snapshots.detector.astype(str).tolist()
         lightest, heaviest = _chirp_masses(row)
         farthest = _FARTHER * math.sqrt(sigmasq(row, snapshots).sum()) / row["network_snr"]
-        seconds = _LONGER * chirp_time(lightest, result.f_lower) + _AFTER
+        chirp = chirp_time(lightest, result.f_lower)
+        seconds = min(_LONGER * chirp, _LONGER_IF_LIGHT * chirp + _LATE_SECONDS) + _AFTER
         duration = max(2 ** math.ceil(math.log2(seconds)), _LEAST_DURATION)
 
         if series := open_strain(strain, channels=channels):
@@ -167,10 +169,11 @@ def _copied(
     before = start - max(piece.start for piece in pieces)
     after = min(piece.end for piece in pieces) - end
     psd_length = int(min(max(before, after) - 1, wanted) // duration)
-    if min(before, after) < 0 or psd_length < _LEAST_PSD_LENGTH:
+    least_length = min(_LEAST_PSD_LENGTH, wanted // duration)
+    if min(before, after) < 0 or psd_length < least_length:
         raise InputError(
             f"Bilby needs unbroken strain from GPS {start:.0f} to {end + 1:.0f}, and "
-            f"{_LEAST_PSD_LENGTH * duration + 2} s beside that for the PSD; give more strain, or "
+            f"{least_length * duration + 2} s beside that for the PSD; give more strain, or "
             "leave out --strain for open data"
         )
     psd_seconds = psd_length * duration

@@ -17,6 +17,7 @@ class Cell(NamedTuple):
 
 def cells(event: dict[str, Any], detectors: list[str]) -> dict[str, Cell]:
     """Return an event's cells, by the headings of their columns."""
+    chirp_digits = 4 if event["mchirp"] < 3 else _digits(event["mchirp"])
     return {
         "Name": Cell(event["name"], event["time"]),
         **({"Catalogue": _known(event)} if "catalog_name" in event else {}),
@@ -26,8 +27,8 @@ def cells(event: dict[str, Any], detectors: list[str]) -> dict[str, Cell]:
         "FAR (per year)": _rate(event, "far_exclusive", YEAR),
         "FAR (per month)": _rate(event, "far_exclusive", MONTH),
         "p astro": _probability(event["p_astro"]),
-        "Chirp mass (M☉)": _estimate(event, "mchirp", 2 if event["mchirp"] < 10 else 1),
-        "Total mass (M☉)": _estimate(event, "mtotal", 1),
+        "Chirp mass (M☉)": _estimate(event, "mchirp", chirp_digits),
+        "Total mass (M☉)": _estimate(event, "mtotal", _digits(event["mtotal"])),
         "Effective spin": _estimate(event, "chi_eff", 2),
         **(_source_cells(event) if "distance" in event else {}),  # release 0.1.0 had none
         "UTC": Cell(utc(event["time"]), event["time"]),
@@ -48,11 +49,19 @@ def _known(event: dict[str, Any]) -> Cell:
 
 def _source_cells(event: dict[str, Any]) -> dict[str, Cell]:
     return {
-        "Source chirp mass (M☉)": _estimate(event, "mchirp_source", 1),
+        "Source chirp mass (M☉)": _estimate(
+            event, "mchirp_source", _digits(event["mchirp_source"])
+        ),
         "Distance (Mpc)": _estimate(event, "distance", 0),
+        "p BNS": _probability(event["p_bns"]),
         "p NSBH": _probability(event["p_nsbh"]),
         "p BBH": _probability(event["p_bbh"]),
     }
+
+
+def _digits(mass: float) -> int:
+    """Return the decimal places to show of a mass. Light binaries are measured best."""
+    return 2 if mass < 10 else 1
 
 
 def _number(value: float, digits: int) -> Cell:
