@@ -1,11 +1,13 @@
-"""Memory settings for the processes that are ours alone: commands and workers."""
+"""Memory settings for commands and workers, Dask's included."""
 
 import atexit
 import ctypes
+import functools
 import gc
 import sys
 
 
+@functools.cache
 def tune_process() -> None:
     """Make garbage collection rarer, and have malloc keep freed memory for the next chunk."""
     # Sweeping the libraries for garbage, as they load and at exit, would be a quarter of start-up.

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import ThreadpoolController
 
 from hybridsearch.errors import InputError
+from hybridsearch.tuning import tune_process
 from hybridsearch.workers.digests import code_digest
 
 if TYPE_CHECKING:
@@ -124,6 +125,7 @@ def _call(code: bytes, function: Callable[[Any], Any], task: Any) -> Any:
     """Run a task on one thread, if this worker's `code_digest` is the sender's `code`."""
     if code != code_digest():
         raise InputError("hybridsearch differs from the one here; install the same everywhere")
+    tune_process()  # which also undoes Dask's setting that hands freed memory back at once
     with _ONE_AT_A_TIME, _thread_pools().limit(limits=1):
         return function(task)
 
