@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -154,8 +155,34 @@ def write_whole(path: Path, *parts: bytes | memoryview) -> None:
 
 @contextmanager
 def new_hdf(path: Path, libver: str | None = None) -> Iterator[h5py.File]:
-    """Yield a file to fill. It is built in memory, since h5py ignores a full disk on closing."""
-    image = io.BytesIO()
-    with h5py.File(image, "w", libver=libver) as file:
-        yield file
-    write_whole(path, image.getbuffer())
+    """Yield a file to fill, which takes its name only once it is on the disk."""
+    with atomic(path) as scratch, _WatchedFile(scratch, "w+") as target:
+        try:
+            with h5py.File(target, "w", libver=libver) as file:
+                yield file
+        finally:
+            if target.error:
+                raise target.error
+        os.fsync(target)
+
+
+class _WatchedFile(io.FileIO):
+    """A file that keeps its errors of writing from h5py, which ignores a full disk on closing."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+            return 0

@@ -18,3 +18,9 @@ def tune_process() -> None:
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # as in malloc.h
         for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
             ctypes.CDLL(None).mallopt(option, megabytes << 20)
+
+
+def release_memory() -> None:
+    """Hand back the freed memory that lies in pieces, which larger arrays could not use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

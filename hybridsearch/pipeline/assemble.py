@@ -8,7 +8,6 @@ import numpy as np
 from hybridsearch import __version__
 from hybridsearch.columns import concatenate_named
 from hybridsearch.errors import InputError
-from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.followup.diagnostics import Diagnostics
 from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.physics.detectors import DETECTORS
@@ -41,7 +40,8 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 def assemble(merged: MergedResults, coverage: Coverage, settings: dict[str, Any]) -> SearchResult:
     """Give the events their significance, and account for every second of the input.
 
-    `settings` are those of `SearchPlan.settings`, to which what the data showed is added.
+    `merged` must be `without_repeats`. `settings` are those of `SearchPlan.settings`, to which what
+    the data showed is added.
     """
     filtered = union(merged.stretches.searched.tolist())
     gaps = merged.lacking.get("gap", NO_SEGMENTS)  # the short ones were filtered through
@@ -52,9 +52,7 @@ def assemble(merged: MergedResults, coverage: Coverage, settings: dict[str, Any]
     networks = _time_by_network(merged.stretches, gaps)
     detectors = [name for name in DETECTORS if any(name in network for network in networks)]
 
-    # Neighbouring chunks overlap a little, so both may have found an event.
-    found = merged.zero_lag.events
-    zero_lag = merged.zero_lag[loudest_in_window(found.slide, found.time, found.stat)]
+    zero_lag = merged.zero_lag
     events = _event_columns(zero_lag, detectors)
 
     # Coincident time is judged by its slides, and each detector's time alone by its own triggers.
@@ -121,8 +119,10 @@ def _event_columns(zero_lag: Findings, detectors: list[str]) -> dict[str, np.nda
         if name in detectors:
             columns[f"snr_{name}"] = events.snr[:, index]
             columns[f"chisq_{name}"] = events.chisq[:, index]
-    always_present = {name: np.empty(0, dtype) for name, dtype in TEMPLATE_COLUMNS.items()}
-    return columns | concatenate_named([always_present, zero_lag.parameters], [0, len(events)])
+    absent = {name: np.empty(0, dtype) for name, dtype in TEMPLATE_COLUMNS.items()}
+    for name in zero_lag.parameters:
+        absent.pop(name, None)
+    return columns | concatenate_named([absent, {}], [0, len(events)]) | zero_lag.parameters
 
 
 def _in_time_order(judged: list[tuple[np.ndarray, dict[str, np.ndarray]]]) -> dict[str, np.ndarray]:

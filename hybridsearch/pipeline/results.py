@@ -15,16 +15,20 @@ import numpy as np
 
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.columns import Columns
+from hybridsearch.filtering.clustering import WINDOW
 from hybridsearch.followup.diagnostics import Diagnostics
 from hybridsearch.followup.noise import Noise, measure_noise
 from hybridsearch.physics.detectors import DETECTORS
+from hybridsearch.pipeline.chunks import CHUNK_DURATION
 from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.stages.events import Events, Findings
 from hybridsearch.stages.interface import ConditionedChunk
-from hybridsearch.strain.segments import NamedSegments, contains, union_by_name
+from hybridsearch.strain.segments import NamedSegments, contains, duration, union_by_name
+from hybridsearch.tuning import release_memory
 
 _BATCH = 64  # chunks that are merged at a time
 _MOST_SNAPSHOTS = 2_000  # events whose data are kept; each takes 13 kB in each detector
+_MOST_SPECTRA = 2_000  # of each detector, but for gaps and changes of band; each takes 2 kB
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,28 +138,36 @@ class MergedResults:
         def batches() -> Iterator[MergedResults]:
             while batch := list(itertools.islice(remaining, _BATCH)):
                 by_chunk = (_of_chunk(result, coverage.detectors, vetoed) for result in batch)
-                yield cls.join(part for parts in by_chunk for part in parts)
+                yield _concatenated([part for parts in by_chunk for part in parts])
 
-        return cls.join(batches())
+        return cls.join(batches(), coverage)
 
     @classmethod
-    def join(cls, parts: Iterable["MergedResults"]) -> "MergedResults":
-        """Return any number of parts, which are in time order, as one."""
-        parts = list(_with_few_snapshots(parts))
-        searched = [part for part in parts if len(part.stretches)] or [_NOTHING]
-        return cls(
-            chunks=sum(part.chunks for part in parts),
-            lacking=union_by_name(part.lacking for part in parts),
-            out_of_lock=union_by_name(part.out_of_lock for part in parts),
-            removed=union_by_name(part.removed for part in parts),
-            inpainted=union_by_name(part.inpainted for part in parts),
-            whitened={name for part in parts for name in part.whitened},
-            stretches=Stretches.concatenate([part.stretches for part in searched]),
-            noise=Noise.concatenate([part.noise for part in searched]),
-            background=BackgroundEvents.concatenate([part.background for part in searched]),
-            zero_lag=Findings.concatenate([part.zero_lag for part in searched]),
-            diagnostics=Diagnostics.join([part.diagnostics for part in parts]),
-        )
+    def join(cls, parts: Iterable["MergedResults"], coverage: Coverage) -> "MergedResults":
+        """Return any number of parts, which are in time order, as one.
+
+        What only the report draws is thinned as each part arrives, so it never grows large.
+        """
+        interval = duration(coverage.chosen) / _MOST_SPECTRA
+        tables, diagnostics = [], Diagnostics()
+        for part in _with_few_snapshots(parts):
+            diagnostics = Diagnostics.join([diagnostics, part.diagnostics])
+            noise = _with_few_spectra(part.noise, interval)
+            tables.append(replace(part, noise=noise, diagnostics=Diagnostics()))
+        release_memory()
+        whole = _concatenated(tables)
+        del tables
+        release_memory()
+        noise = _with_few_spectra(whole.noise, interval)
+        return replace(whole, noise=noise, diagnostics=diagnostics)
+
+    def without_repeats(self) -> Self:
+        """Return a whole search's results with each zero-lag event once, in time order.
+
+        Neighbouring chunks overlap a little, so both may have found an event.
+        """
+        found = self.zero_lag.events
+        return replace(self, zero_lag=self.zero_lag[_loudest_at_each_time(found)])
 
 
 _NOTHING = MergedResults(
@@ -171,6 +183,23 @@ _NOTHING = MergedResults(
     zero_lag=Findings(Events.none(), {}, []),
     diagnostics=Diagnostics(),
 )
+
+
+def _concatenated(parts: Sequence[MergedResults]) -> MergedResults:
+    searched = [part for part in parts if len(part.stretches)] or [_NOTHING]
+    return MergedResults(
+        chunks=sum(part.chunks for part in parts),
+        lacking=union_by_name(part.lacking for part in parts),
+        out_of_lock=union_by_name(part.out_of_lock for part in parts),
+        removed=union_by_name(part.removed for part in parts),
+        inpainted=union_by_name(part.inpainted for part in parts),
+        whitened={name for part in parts for name in part.whitened},
+        stretches=Stretches.concatenate([part.stretches for part in searched]),
+        noise=Noise.concatenate([part.noise for part in searched]),
+        background=BackgroundEvents.concatenate([part.background for part in searched]),
+        zero_lag=Findings.concatenate([part.zero_lag for part in searched]),
+        diagnostics=Diagnostics.join([part.diagnostics for part in parts]),
+    )
 
 
 def _of_chunk(
@@ -215,6 +244,45 @@ def _of_stretch(stretch: StretchResult, findings: Findings, detectors: list[str]
         zero_lag=replace(findings[is_zero_lag], diagnostics=Diagnostics()),
         diagnostics=replace(findings.diagnostics, background=kept),
     )
+
+
+def _loudest_at_each_time(events: Events) -> np.ndarray:
+    """Return what `cluster_in_time` does, without the 44 MB that starting Numba would take."""
+    order = np.argsort(events.time, kind="stable")
+    time, stat = events.time[order], events.stat[order]
+    is_beaten, lag = np.zeros(len(order), bool), 1
+    while (is_near := time[lag:] - time[:-lag] <= WINDOW).any():
+        later_wins = stat[lag:] > stat[:-lag]
+        is_beaten[:-lag] |= is_near & later_wins
+        is_beaten[lag:] |= is_near & ~later_wins
+        lag += 1
+    return order[~is_beaten]
+
+
+def _with_few_spectra(noise: Noise, interval: float) -> Noise:
+    """Return the noise with about one row for each detector in every `interval` seconds.
+
+    A row is extended over those that continue it with the same band and calibration. It keeps its
+    own spectrum and median range, so the result does not depend on how the rows were grouped.
+    """
+    if interval <= CHUNK_DURATION or not len(noise):
+        return noise
+    by_detector = np.argsort(noise.detector, kind="stable")
+    rows = noise[by_detector]
+    start, end = rows.span.T
+    is_new = np.r_[True, (rows.detector[1:] != rows.detector[:-1]) | (start[1:] != end[:-1])]
+    for shared in (start[:, None] // interval, np.isfinite(rows.asd), np.isnan(rows.range)):
+        is_new[1:] |= np.any(shared[1:] != shared[:-1], axis=1)
+
+    is_last = np.r_[is_new[1:], True]
+    kept = rows[is_new]
+    median_range = np.median(kept.range, axis=1, keepdims=True)
+    extended = replace(
+        kept,
+        span=np.column_stack([start[is_new], end[is_last]]),
+        range=np.where(is_last[is_new, None], kept.range, median_range),
+    )
+    return extended[np.argsort(by_detector[is_new])]
 
 
 def _with_few_snapshots(parts: Iterable[MergedResults]) -> Iterator[MergedResults]:

@@ -7,10 +7,10 @@ import collections
 import functools
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -49,15 +49,23 @@ _SEGMENTS = ("lacking", "out_of_lock", "removed", "inpainted")
 _MOST_NAMED = 10  # shards in an error
 _REMEDY = "give the outputs of hybrid-search --shard"
 
+Part = TypeVar("Part")
+
 
 @dataclass(frozen=True, eq=False)
-class Shard:
-    """The results of a run of consecutive chunks, and all else that merging needs."""
+class ShardHeader:
+    """Which share of which search a shard is."""
 
     number: int  # from 1
     count: int
     identity: dict[str, str]  # digests of what all the shards must share, by its name
     settings: dict[str, Any]  # for the events file
+
+
+@dataclass(frozen=True, eq=False)
+class Shard(ShardHeader):
+    """The results of a run of consecutive chunks, and all else that merging needs."""
+
     coverage: Coverage  # of the whole search
     results: MergedResults
 
@@ -75,25 +83,6 @@ class Shard:
             )
             _write_coverage(file, self.coverage)
             _write_results(file, self.results)
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        if not path.exists():
-            raise InputError(f"{path} does not exist; {_REMEDY}")
-        if not h5py.is_hdf5(path):
-            raise InputError(f"{path} is not a shard; {_REMEDY}")
-        with read_hdf(path) as file:
-            if "shard" not in file.attrs:
-                raise InputError(f"{path} is not a shard; {_REMEDY}")
-            check_format_version(path, file.attrs["format_version"], _FORMAT_VERSION)
-            return cls(
-                number=int(file.attrs["shard"]),
-                count=int(file.attrs["shards"]),
-                identity=json.loads(file.attrs["identity"]),
-                settings=json.loads(file.attrs["settings"]),
-                coverage=_read_coverage(file["coverage"]),
-                results=_read_results(file),
-            )
 
 
 def is_shard(path: Path) -> bool:
@@ -140,18 +129,21 @@ def merge(
     """
     if not paths:
         raise InputError(f"there are no shards; {_REMEDY}")
-    shards = [Shard.read(Path(path)) for path in tqdm(paths, "Reading", leave=False, delay=2)]
+    shards = [_read(path, _read_header) for path in paths]
     _refuse_other_searches(paths, shards)
     _refuse_missing_or_repeated(paths, shards)
-    shards.sort(key=lambda shard: shard.number)
-    first = shards[0]
+    in_order = np.argsort([shard.number for shard in shards])
+    first = shards[in_order[0]]
     _refuse_other_ranking(first, bank, model)
 
     devices = ", ".join(sorted({shard.settings["device"] for shard in shards}))
     no_gpu = first.settings["no_gpu"] if devices == "cpu" else ""
     settings = first.settings | {"device": devices, "no_gpu": no_gpu}
-    merged = MergedResults.join(shard.results for shard in shards)
-    result = assemble(merged, first.coverage, settings)
+    coverage = _read(paths[in_order[0]], _read_coverage)
+    progress = tqdm(in_order, "Reading", leave=False, delay=2)
+    parts = (_read(paths[index], _read_results) for index in progress)
+    merged = MergedResults.join(parts, coverage).without_repeats()
+    result = assemble(merged, coverage, settings)
     if background is None:
         return result
     earlier = EarlierSearch.of(background)
@@ -159,7 +151,7 @@ def merge(
     return earlier.apply_to(result)
 
 
-def _refuse_other_searches(paths: Sequence[FileName], shards: Sequence[Shard]) -> None:
+def _refuse_other_searches(paths: Sequence[FileName], shards: Sequence[ShardHeader]) -> None:
     """Refuse a shard whose identity is not that of most of them."""
     identities = [shard.identity | {"number of shards": str(shard.count)} for shard in shards]
     votes = collections.Counter(tuple(identity.items()) for identity in identities)
@@ -173,7 +165,7 @@ def _refuse_other_searches(paths: Sequence[FileName], shards: Sequence[Shard]) -
                 )
 
 
-def _refuse_missing_or_repeated(paths: Sequence[FileName], shards: Sequence[Shard]) -> None:
+def _refuse_missing_or_repeated(paths: Sequence[FileName], shards: Sequence[ShardHeader]) -> None:
     count, by_number = shards[0].count, dict[int, FileName]()
     for path, shard in zip(paths, shards, strict=True):
         if shard.number in by_number:
@@ -190,7 +182,9 @@ def _refuse_missing_or_repeated(paths: Sequence[FileName], shards: Sequence[Shar
         )
 
 
-def _refuse_other_ranking(shard: Shard, bank: FileNames | None, model: FileNames | None) -> None:
+def _refuse_other_ranking(
+    shard: ShardHeader, bank: FileNames | None, model: FileNames | None
+) -> None:
     """Refuse the shards of another release's statistic, or of another `bank` or `model`."""
     if shard.identity["statistic"] != STATISTIC_VERSION:
         raise InputError(
@@ -212,6 +206,29 @@ def _json(value: Any) -> np.bytes_:
     return np.bytes_(json.dumps(value))
 
 
+def _read(name: FileName, read_part: Callable[[h5py.File], Part]) -> Part:
+    """Return one part of a shard, and refuse any other file."""
+    path = Path(name)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; {_REMEDY}")
+    if not h5py.is_hdf5(path):
+        raise InputError(f"{path} is not a shard; {_REMEDY}")
+    with read_hdf(path) as file:
+        if "shard" not in file.attrs:
+            raise InputError(f"{path} is not a shard; {_REMEDY}")
+        check_format_version(path, file.attrs["format_version"], _FORMAT_VERSION)
+        return read_part(file)
+
+
+def _read_header(file: h5py.File) -> ShardHeader:
+    return ShardHeader(
+        number=int(file.attrs["shard"]),
+        count=int(file.attrs["shards"]),
+        identity=json.loads(file.attrs["identity"]),
+        settings=json.loads(file.attrs["settings"]),
+    )
+
+
 def _write_columns(file: h5py.File, path: str, columns: Mapping[str, np.ndarray]) -> None:
     """Write a group of arrays, each with a checksum."""
     group = file.create_group(path)
@@ -231,7 +248,8 @@ def _write_coverage(file: h5py.File, coverage: Coverage) -> None:
         _write_columns(file, f"coverage/excluded/{detector}", used)
 
 
-def _read_coverage(group: h5py.Group) -> Coverage:
+def _read_coverage(file: h5py.File) -> Coverage:
+    group = file["coverage"]
     return Coverage(
         found=json.loads(group.attrs["found"]),
         given=group["given"][:],

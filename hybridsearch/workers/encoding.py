@@ -21,55 +21,60 @@ _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, list, se
 def encode(value: Any) -> bytes:
     """Return a value as bytes. Raise TypeError if it holds anything that cannot be stored."""
     arrays = bytearray()
-
-    def plain(item: Any) -> Any:
-        if isinstance(item, np.ndarray | np.generic) and not item.dtype.hasobject:
-            kind, offset = "array" if isinstance(item, np.ndarray) else "scalar", len(arrays)
-            arrays.extend(np.asarray(item).tobytes())
-            return [kind, dtype_to_descr(item.dtype), item.shape, offset]
-        if item is None or isinstance(item, int | float | str):
-            return item
-        if type(item) in _COLLECTIONS.values():
-            return [type(item).__name__, *map(plain, item)]
-        if isinstance(item, range):
-            return ["range", item.start, item.stop, item.step]
-        if isinstance(item, dict):
-            return ["dict", *([plain(key), plain(each)] for key, each in item.items())]
-        if dataclasses.is_dataclass(item):
-            name = f"{type(item).__module__}:{type(item).__name__}"
-            return [name, *(plain(getattr(item, field)) for field in _dataclass(name)[1])]
-        raise TypeError(f"cannot store a {type(item).__name__}")
-
-    return json.dumps(plain(value), separators=(",", ":")).encode() + b"\n" + arrays
+    description = json.dumps(_plain(value, arrays), separators=(",", ":"))
+    return description.encode() + b"\n" + arrays
 
 
 def decode(data: bytes) -> Any:
     """Return the value that was encoded. Raises ValueError if there is none."""
     end = data.index(b"\n")
-
-    def value(item: Any) -> Any:
-        if not isinstance(item, list):
-            return item
-        tag, *parts = item
-        if tag in ("array", "scalar"):
-            dtype, shape, offset = parts
-            array = np.frombuffer(data, descr_to_dtype(dtype), math.prod(shape), end + 1 + offset)
-            return array.reshape(shape).copy() if tag == "array" else array[0]
-        if tag in _COLLECTIONS:
-            return _COLLECTIONS[tag](map(value, parts))
-        if tag == "range":
-            return range(*parts)
-        if tag == "dict":
-            return {value(key): value(each) for key, each in parts}
-        kind, fields = _dataclass(tag)
-        instance: Any = object.__new__(kind)
-        vars(instance).update(zip(fields, map(value, parts), strict=True))
-        return instance
-
     try:
-        return value(json.loads(data[:end]))
+        return _value(json.loads(data[:end]), memoryview(data)[end + 1 :])
     except (TypeError, AttributeError, ImportError) as error:
         raise ValueError(str(error)) from None
+
+
+def _plain(item: Any, arrays: bytearray) -> Any:
+    """Return an item as JSON holds it, and append the bytes of its arrays."""
+    if isinstance(item, np.ndarray | np.generic) and not item.dtype.hasobject:
+        kind, offset = "array" if isinstance(item, np.ndarray) else "scalar", len(arrays)
+        arrays.extend(np.asarray(item).tobytes())
+        return [kind, dtype_to_descr(item.dtype), item.shape, offset]
+    if item is None or isinstance(item, int | float | str):
+        return item
+    plain = functools.partial(_plain, arrays=arrays)
+    if type(item) in _COLLECTIONS.values():
+        return [type(item).__name__, *map(plain, item)]
+    if isinstance(item, range):
+        return ["range", item.start, item.stop, item.step]
+    if isinstance(item, dict):
+        return ["dict", *([plain(key), plain(each)] for key, each in item.items())]
+    if dataclasses.is_dataclass(item):
+        name = f"{type(item).__module__}:{type(item).__name__}"
+        return [name, *(plain(getattr(item, field)) for field in _dataclass(name)[1])]
+    raise TypeError(f"cannot store a {type(item).__name__}")
+
+
+def _value(item: Any, arrays: memoryview) -> Any:
+    """Undo `_plain`."""
+    if not isinstance(item, list):
+        return item
+    tag, *parts = item
+    if tag in ("array", "scalar"):
+        dtype, shape, offset = parts
+        array = np.frombuffer(arrays, descr_to_dtype(dtype), math.prod(shape), offset)
+        return array.reshape(shape).copy() if tag == "array" else array[0]
+    value = functools.partial(_value, arrays=arrays)
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](map(value, parts))
+    if tag == "range":
+        return range(*parts)
+    if tag == "dict":
+        return {value(key): value(each) for key, each in parts}
+    kind, fields = _dataclass(tag)
+    instance: Any = object.__new__(kind)
+    vars(instance).update(zip(fields, map(value, parts), strict=True))
+    return instance
 
 
 @functools.cache

@@ -26,6 +26,7 @@ from hybridsearch.tuning import tune_process
 
 TRIES = 3  # of a task whose workers die
 AHEAD = 8  # tasks for each worker that may be started before an earlier one's result is taken
+_LONG_RUN = 500  # tasks, beside which a start-up in each worker is small
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -35,10 +36,12 @@ def on_processes(
     """Yield `function(task)` in order.
 
     Where it is safe, this process does the first task and then forks, so that imports, compiled
-    code and whatever `function` caches are paid for once.
+    code and whatever `function` caches are paid for once. In a long run it leaves them all to the
+    workers, since it needs its memory for the results.
     """
     fork = _can_fork()
-    first, rest = tasks[: int(fork)], tasks[int(fork) :]
+    own = int(fork and len(tasks) < _LONG_RUN)
+    first, rest = tasks[:own], tasks[own:]
     with threadpool_limits(1):
         yield from map(function, first)
         count = _count(workers, len(rest))

@@ -1,9 +1,13 @@
 import itertools
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from hybridsearch.filtering.clustering import WINDOW, cluster_in_time
 from hybridsearch.followup import diagnostics
+from hybridsearch.followup.noise import Noise
 from hybridsearch.pipeline import results as module
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.results import MergedResults
@@ -30,7 +34,8 @@ def assembled(searched, *cuts):
     plan, results = searched
     shares = (results[a:b] for a, b in itertools.pairwise([0, *cuts, len(results)]))
     parts = (decode(encode(MergedResults.of(share, plan.coverage))) for share in shares)
-    return assemble(MergedResults.join(parts), plan.coverage, plan.settings(plan.engine))
+    merged = MergedResults.join(parts, plan.coverage).without_repeats()
+    return assemble(merged, plan.coverage, plan.settings(plan.engine))
 
 
 @pytest.mark.parametrize(("batch", "cuts"), [(1, ()), (2, (1, 2)), (64, (0, 3, 3))])
@@ -41,6 +46,36 @@ def test_grouping_changes_no_byte(searched, monkeypatch, tmp_path, batch, cuts):
     monkeypatch.setattr(module, "_BATCH", batch)
     assembled(searched, *cuts).write(tmp_path / "parts.hdf")
     assert (tmp_path / "parts.hdf").read_bytes() == (tmp_path / "whole.hdf").read_bytes()
+
+
+def test_repeats_are_dropped_as_clustering_would():
+    rng = np.random.default_rng(0)
+    events = SimpleNamespace(time=rng.integers(400, size=500) / 4, stat=rng.integers(6, 12, 500))
+    expected = cluster_in_time(events.time, events.stat.astype(float), WINDOW)
+    np.testing.assert_array_equal(module._loudest_at_each_time(events), expected)
+
+
+def test_a_long_search_keeps_few_spectra_however_it_is_grouped(searched, monkeypatch):
+    """Of 40 chunks, number 13 is missing, and in 25 L1's band is narrow."""
+    plan, results = searched
+    part, rng = MergedResults.of(results[:1], plan.coverage), np.random.default_rng(0)
+    parts = []
+    for number in np.delete(np.arange(40), 13):
+        span = np.full((2, 2), [1000.0 * number, 1000.0 * (number + 1)])
+        asd = rng.random((2, 5))
+        asd[1, 0] = np.inf if number == 25 else 1
+        parts.append(replace(part, noise=Noise(part.noise.detector, span, asd, rng.random((2, 3)))))
+    coverage = replace(plan.coverage, chosen=np.array([[0.0, 40_000]]))
+    monkeypatch.setattr(module, "_MOST_SPECTRA", 4)
+
+    noise = MergedResults.join(parts, coverage).noise
+    h1, l1 = (noise[noise.detector == name] for name in (b"H1", b"L1"))
+    assert (h1.span / 1000).tolist() == [[0, 10], [10, 13], [14, 20], [20, 30], [30, 40]]
+    assert (l1.span[np.isinf(l1.asd[:, 0])] / 1000).tolist() == [[25, 26]] and len(l1) == 7
+    assert np.array_equal(h1.asd[0], parts[0].noise.asd[0])
+    assert np.all(h1.range[0] == np.median(parts[0].noise.range[0]))
+    shares = [MergedResults.join(parts[first : first + 7], coverage) for first in range(0, 40, 7)]
+    np.testing.assert_equal(vars(MergedResults.join(shares, coverage).noise), vars(noise))
 
 
 def test_only_the_loudest_keep_their_data(searched, monkeypatch):

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 from hybridsearch.errors import InputError
 from hybridsearch.workers import run_tasks
-from hybridsearch.workers.processes import AHEAD, TRIES, _environment
+from hybridsearch.workers.processes import _LONG_RUN, AHEAD, TRIES, _environment
 
 
 @pytest.fixture(params=["alone", "threaded"])
@@ -40,6 +40,10 @@ def test_results_come_in_order_from_single_threaded_workers(run):
     assert squares == tuple(n * n for n in range(20))
     assert len(set(pids) - {os.getpid()}) == 2
     assert set().union(*threads) <= {1}
+
+
+def test_the_parent_of_a_long_run_does_no_task(run):
+    assert os.getpid() not in set(run(lambda _: os.getpid(), range(_LONG_RUN)))
 
 
 def test_workers_wait_for_a_slow_task(run, tmp_path):
