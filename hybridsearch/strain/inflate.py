@@ -17,6 +17,8 @@ def read_samples(dataset: h5py.Dataset, first: int, stop: int) -> np.ndarray:
         return dataset[first:stop].astype(np.float64, copy=False)
 
     size, shuffled = dataset.chunks[0], dataset.shuffle
+    if stop - first < size:  # the command's own process reads no more, and need not start Numba
+        return dataset[first:stop].astype(np.float64, copy=False)
     offsets = range(first - first % size, stop, size)
     chunks = np.empty((len(offsets), size), dataset.dtype)
     for offset, chunk in zip(offsets, chunks, strict=True):
