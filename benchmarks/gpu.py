@@ -121,12 +121,12 @@ def time_filters(path, bank):
     ours, theirs = (median_time(f, wait) for f in (lambda: [launch(*c) for c in calls], plain))
     samples = sum(len(call[2]) * call[4] * SWEEP for call in calls)
     return (
-        f"  {bank}, {len(filters.bank):,} templates, {samples / 1e6:.0f} million samples: "
+        f"  {bank}, {len(filters.part):,} templates, {samples / 1e6:.0f} million samples: "
         f"{1e3 * ours:.3f} ms against plain CuPy's {1e3 * theirs:.3f}, {theirs / ours:.1f} times\n"
         f"    as if {8e-12 * samples / ours:.2f} TB/s of output, where a copy moves "
         f"{bandwidth / 1e12:.2f} TB/s\n"
-        f"    template-seconds a second: {len(filters.bank) * seconds / ours:.3g} in the kernel, "
-        f"{len(filters.bank) * seconds / whole:.3g} from whitened strain to triggers in one process"
+        f"    template-seconds a second: {len(filters.part) * seconds / ours:.3g} in the kernel, "
+        f"{len(filters.part) * seconds / whole:.3g} from whitened strain to triggers in one process"
     )
 
 

@@ -29,9 +29,9 @@ def filters():
     """The shipped bank, ready to filter on the CPU."""
     from hybridsearch.backend.cpu import CpuBackend
     from hybridsearch.bank.bank import Bank
-    from hybridsearch.filtering.filters import Filters
+    from hybridsearch.filtering.short_templates import ShortFilters
 
-    return Filters(Bank.read(), CpuBackend())
+    return ShortFilters(Bank.read().parts[0], CpuBackend())
 
 
 @pytest.fixture(scope="session")

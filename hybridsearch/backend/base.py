@@ -14,6 +14,7 @@ Array = Any  # an array on the device; callers may only take its shape, or slice
 SWEEP = 512  # frequency bins in each filter of `FilterSets`, and so samples in its output
 ENTRIES = 16  # entries of the sky dictionary in a bundle, which a coherent sum takes or drops whole
 NO_FADE = np.ones(0)
+NO_BASIS = np.ones((0, 0), np.float32)
 
 
 class Waves(NamedTuple):
@@ -33,6 +34,20 @@ class FilterSets(NamedTuple):
 
     table: Array  # laid out as the back end likes
     size: int  # filters in each set
+    # If there is a basis, the table holds coordinates in it, and each filter is made as it is used.
+    basis: Array = NO_BASIS  # (SWEEP, terms): those of the amplitude, then of the angle in turns
+    amplitude_terms: int = 0
+
+
+class BandWindows(NamedTuple):
+    """Windows of a complex series that holds one frequency band, for `Backend.join_bands`."""
+
+    series: Array
+    starts: np.ndarray  # (windows,), the first sample of each
+    size: int  # samples in a window
+    bins: range  # of a window's spectrum, that are kept
+    coordinates: np.ndarray  # (windows, terms), float32
+    basis: np.ndarray  # (terms, len(bins)), float32; `coordinates @ basis` is an angle in rad
 
 
 class Backend(ABC):
@@ -79,6 +94,7 @@ class Backend(ABC):
         response: np.ndarray,
         offset: float = 0,
         fade: np.ndarray = NO_FADE,
+        count: int | None = None,
     ) -> Array:
         """Cut a real series into overlapping blocks, and return their filtered spectra.
 
@@ -100,6 +116,8 @@ class Backend(ABC):
             A constant that is first subtracted from the series.
         fade
             A rising taper that then multiplies the series from each end inwards.
+        count
+            The number of blocks, if not as many as cover the series.
         """
 
     @abstractmethod
@@ -111,12 +129,14 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def complex_series(self, spectra: Array, filters: Array, keep: range, length: int) -> Array:
+    def complex_series(
+        self, spectra: Array, filters: Array, keep: range, length: int, first_bin: int = 0
+    ) -> Array:
         """Return the complex series that each of several filters makes of the blocks' spectra.
 
-        `filters` has the shape (filters, size). The lowest `size` bins of each block are filtered,
-        transformed back and joined as in `real_series`. The filters' outputs follow each other in
-        one array of shape (filters * length,).
+        `filters` has the shape (filters, size). So many bins of each block, from `first_bin` on,
+        are filtered, transformed back and joined as in `real_series`. The filters' outputs follow
+        each other in one array of shape (filters * length,).
         """
 
     @abstractmethod
@@ -168,6 +188,15 @@ class Backend(ABC):
             factors[factor_index[i]] * FFT(series[starts[i] : starts[i] + m])
 
         The shape is (len(which), spectra.shape[1]).
+        """
+
+    @abstractmethod
+    def join_bands(self, bands: Sequence[BandWindows], gain: np.ndarray, bins: int) -> Array:
+        """Return spectra that are put together from bands, shape (windows, bins).
+
+        The bands follow each other up to the last bin, with zeros below the first. Each gives
+
+            gain[i] * exp(1j * coordinates[i] @ basis) * FFT(series[starts[i] :][:size])[bins]
         """
 
     @abstractmethod
@@ -236,6 +265,25 @@ class Backend(ABC):
 
         `filters(i)` gives set i of `sets`. All have as many filters, on one grid of `SWEEP` bins.
         """
+
+    def pack_expansions(
+        self, amplitude: tuple[np.ndarray, np.ndarray], angle: tuple[np.ndarray, np.ndarray]
+    ) -> FilterSets:
+        """Do as `pack`, for filters that are too many to hold and so are made as they are used.
+
+        The amplitude and the angle are each `coordinates @ basis`, and are given as those two
+        arrays, of shapes (sets, filters, terms) and (terms, SWEEP).
+        """
+        coordinates = np.concatenate([amplitude[0], angle[0]], axis=2, dtype=np.float32)
+        basis = np.vstack([amplitude[1], angle[1] / (2 * np.pi)], dtype=np.float32).T
+        # Two coordinates take the place of one bin of a filter.
+        in_pairs = np.pad(coordinates, ((0, 0), (0, 0), (0, basis.shape[1] % 2)))
+        table, basis = self._pack_coordinates(in_pairs.view(np.complex64), basis)
+        return FilterSets(table, coordinates.shape[1], basis, len(amplitude[1]))
+
+    @abstractmethod
+    def _pack_coordinates(self, pairs: np.ndarray, basis: np.ndarray) -> tuple[Array, Array]:
+        """Return `FilterSets.table` and `basis`, for coordinates as (sets, filters, pairs)."""
 
     @abstractmethod
     def snr_series(

@@ -7,7 +7,7 @@ import numpy as np
 import pyfftw
 
 from hybridsearch.backend import loops
-from hybridsearch.backend.base import NO_FADE, SWEEP, Backend, FilterSets, Waves
+from hybridsearch.backend.base import NO_FADE, SWEEP, Backend, BandWindows, FilterSets, Waves
 from hybridsearch.backend.coherent import coherent_sums
 from hybridsearch.backend.fftw import Transform
 from hybridsearch.backend.lanes import LANES
@@ -25,7 +25,7 @@ class CpuBackend(Backend):
 
     def __init__(self) -> None:
         self._transform = functools.cache(Transform)
-        self._scratch = _aligned(SWEEP, 2, LANES)
+        self._scratch = _aligned(2, SWEEP, 2, LANES)
 
     def to_device(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -41,11 +41,12 @@ class CpuBackend(Backend):
         response: np.ndarray,
         offset: float = 0,
         fade: np.ndarray = NO_FADE,
+        count: int | None = None,
     ) -> np.ndarray:
         def fill(part: slice, out: np.ndarray) -> None:
             loops.cut(series, starts[part], series.dtype.type(offset), fade, out)
 
-        starts = np.arange(0, len(series), len(keep)) - keep.start
+        starts = np.arange(count or -(-len(series) // len(keep))) * len(keep) - keep.start
         real_type, complex_type = f"f{series.itemsize}", f"c{2 * series.itemsize}"
         transform = self._transform(size, real_type, complex_type, _FORWARD)
         spectra = np.empty((len(starts), len(response)), np.complex64)
@@ -60,13 +61,14 @@ class CpuBackend(Backend):
         return _kept(blocks, keep, np.empty((len(spectra), len(keep)), "f4")).ravel()[:length]
 
     def complex_series(
-        self, spectra: np.ndarray, filters: np.ndarray, keep: range, length: int
+        self, spectra: np.ndarray, filters: np.ndarray, keep: range, length: int, first_bin: int = 0
     ) -> np.ndarray:
         def fill(part: slice, out: np.ndarray) -> None:
             for i, row in enumerate(out, part.start):
-                np.multiply(spectra[i % len(spectra), :size], filters[i // len(spectra)], out=row)
+                np.multiply(in_band[i % len(spectra)], filters[i // len(spectra)], out=row)
 
         size, count = filters.shape[1], len(filters) * len(spectra)
+        in_band = spectra[:, first_bin : first_bin + size]
         blocks = self._transform(size, "c8", "c8", _BACKWARD).of(count, fill)
         series = _kept(blocks, keep, np.empty((count, len(keep)), np.complex64))
         return series.reshape(len(filters), -1)[:, :length].ravel()
@@ -111,6 +113,17 @@ class CpuBackend(Backend):
         for part, narrow_band in self._windows(series, starts, factors.shape[1]):
             loops.add_products(narrow_band, factors, factor_index[part], sums[part])
         return sums
+
+    def join_bands(self, bands: Sequence[BandWindows], gain: np.ndarray, bins: int) -> np.ndarray:
+        joined, stop = np.empty((len(gain), bins), np.complex64), bins
+        for series, starts, size, kept, coordinates, basis in reversed(bands):
+            first = stop - len(kept)
+            for part, spectra in self._windows(series, starts, size):
+                angle = coordinates[part] @ basis
+                loops.turn(spectra, kept.start, angle, gain[part], joined[part], first)
+            stop = first
+        joined[:, :stop] = 0
+        return joined
 
     def waves(self, waves: Waves) -> np.ndarray:
         return loops.waves(*waves)
@@ -159,6 +172,11 @@ class CpuBackend(Backend):
             loops.into_lanes(values[None], table[index : index + 1])
         return FilterSets(table, size)
 
+    def _pack_coordinates(
+        self, pairs: np.ndarray, basis: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return _in_lanes(pairs), np.ascontiguousarray(basis[ORDER])
+
     def snr_series(
         self,
         spectra: np.ndarray,
@@ -173,11 +191,13 @@ class CpuBackend(Backend):
         table, kept = filters.table, np.array(kept, order="C")
         new = np.ones(len(sets), bool)  # whether a spectrum uses other filters than the last did
         new[1:] = (sets[1:] != sets[:-1]) | np.any(kept[1:] != kept[:-1], axis=1)
-        if len(sets) > _REPEATS * new.sum():
-            table = _aligned(new.sum(), -(-kept.shape[1] // LANES), SWEEP, 2, LANES)
+        if len(sets) > _REPEATS * new.sum() or filters.amplitude_terms:
+            table = _aligned(new.sum(), -(-kept.shape[1] // LANES), *table.shape[2:])
             loops.pick_lanes(filters.table, sets[new], kept[new], table)
             sets, kept = np.cumsum(new) - 1, np.indices(kept.shape)[1]
-        find_series(spectra, table, sets, kept, scale, start, self._scratch, z)
+        find_series(
+            spectra, filters._replace(table=table), sets, kept, scale, start, self._scratch, z
+        )
         return (z.reshape(-1, len(matrix)) @ matrix).reshape(*kept.shape, matrix.shape[1])
 
     def peaks(
@@ -190,11 +210,8 @@ class CpuBackend(Backend):
         bin_size: int,
     ) -> tuple[np.ndarray, np.ndarray]:
         peaks = _aligned(2, len(sets), len(keep) // bin_size, filters.table.shape[1] * LANES)
-        factors = _aligned(*filters.table.shape[:2], 1, 2, LANES)
-        loops.into_lanes(np.ascontiguousarray(halfway[..., None], np.complex64), factors)
-        find_peaks(
-            spectra, filters.table, sets, factors, keep.start, bin_size, self._scratch, peaks
-        )
+        factors = _in_lanes(np.ascontiguousarray(halfway[..., None], np.complex64))
+        find_peaks(spectra, filters, sets, factors, keep.start, bin_size, self._scratch, peaks)
         return peaks[0, ..., : filters.size], peaks[1, ..., : filters.size]
 
     def coherent_sums(
@@ -239,6 +256,14 @@ def _kept(batches: Batches, keep: range, out: np.ndarray) -> np.ndarray:
     for part, rows in batches:
         out[part] = rows[:, keep.start : keep.stop]
     return out
+
+
+def _in_lanes(values: np.ndarray) -> np.ndarray:
+    """Return complex values of shape (sets, filters, n) as (sets, batches, n, 2, LANES)."""
+    sets, size, count = values.shape
+    table = _aligned(sets, -(-size // LANES), count, 2, LANES)
+    loops.into_lanes(values, table)
+    return table
 
 
 def _aligned(*shape: int) -> np.ndarray:

@@ -10,7 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from hybridsearch.backend.base import NO_FADE, SWEEP, Array, Backend, FilterSets, Waves
+from hybridsearch.backend.base import (
+    NO_BASIS,
+    NO_FADE,
+    SWEEP,
+    Array,
+    Backend,
+    BandWindows,
+    FilterSets,
+    Waves,
+)
 from hybridsearch.backend.card import THREADS, Card
 
 _BATCH = 3 * 2**20  # samples of long blocks transformed at once, whatever the series' length
@@ -43,12 +52,13 @@ class CudaBackend(Backend):
         response: np.ndarray,
         offset: float = 0,
         fade: np.ndarray = NO_FADE,
+        count: int | None = None,
     ) -> Array:
         card, bins = self.card, len(response)
         source = series, len(series)
         offset_and_fade = float(offset), fade, len(fade)
-        out = card.empty("c8", math.ceil(len(series) / len(keep)), bins)
-        for first, count, padded in _block_batches(len(out), size):
+        out = card.empty("c8", count or math.ceil(len(series) / len(keep)), bins)
+        for first, filled, padded in _block_batches(len(out), size):
             blocks = card.empty(series.dtype, padded, size)
             start_and_step = first * len(keep) - keep.start, len(keep)
             inputs = *source, *start_and_step, *offset_and_fade
@@ -56,15 +66,21 @@ class CudaBackend(Backend):
 
             spectra = card.transform("rfft", blocks, size)
             factors = spectra, spectra.shape[1], response.astype(spectra.dtype), bins
-            card.run(f"respond_{spectra.dtype}", _thread_blocks(count, bins), *factors, out[first:])
+            card.run(
+                f"respond_{spectra.dtype}", _thread_blocks(filled, bins), *factors, out[first:]
+            )
         return out
 
     def real_series(self, spectra: Array, size: int, keep: range, length: int) -> Array:
         flat = np.ones((1, size // 2 + 1), np.complex64)
-        return self._series("irfft", "f4", spectra, flat, size, keep, length)
+        return self._series("irfft", "f4", spectra, 0, flat, size, keep, length)
 
-    def complex_series(self, spectra: Array, filters: Array, keep: range, length: int) -> Array:
-        return self._series("ifft", "c8", spectra, filters, filters.shape[1], keep, length)
+    def complex_series(
+        self, spectra: Array, filters: Array, keep: range, length: int, first_bin: int = 0
+    ) -> Array:
+        return self._series(
+            "ifft", "c8", spectra, first_bin, filters, filters.shape[1], keep, length
+        )
 
     def periodograms(self, series: Array, window: np.ndarray, first: int, count: int) -> np.ndarray:
         power = self.card.empty("f4", count, len(window) // 2 + 1)
@@ -99,6 +115,16 @@ class CudaBackend(Backend):
         wide_band = spectra, spectra.shape[1], which
         narrow_band = series, len(series), starts, factors, factor_index, factors.shape[1]
         self.card.run("add_spectra", len(which), *wide_band, *narrow_band, out)
+        return out
+
+    def join_bands(self, bands: Sequence[BandWindows], gain: np.ndarray, bins: int) -> Array:
+        out = self.card.empty("c8", len(gain), bins)
+        zeros = first = bins - sum(len(band.bins) for band in bands)
+        for series, starts, size, kept, coordinates, basis in bands:
+            windows = series, len(series), starts, size, kept.start, len(kept)
+            factors = coordinates, basis, len(basis), gain
+            self.card.run("join_band", len(gain), *windows, *factors, zeros, first, bins, out)
+            zeros, first = 0, first + len(kept)
         return out
 
     def waves(self, waves: Waves) -> Array:
@@ -149,7 +175,10 @@ class CudaBackend(Backend):
     def pack(self, filters: Callable[[int], Waves], sets: int) -> FilterSets:
         amplitude, angle, below, share = zip(*map(filters, range(sets)), strict=True)
         table = self.waves(Waves(np.vstack(amplitude), np.vstack(angle), below[0], share[0]))
-        return FilterSets(table, len(angle[0]))
+        return FilterSets(table, len(angle[0]), self.to_device(NO_BASIS))
+
+    def _pack_coordinates(self, pairs: np.ndarray, basis: np.ndarray) -> tuple[Array, Array]:
+        return self.to_device(pairs), self.to_device(basis)
 
     def snr_series(
         self,
@@ -163,7 +192,7 @@ class CudaBackend(Backend):
     ) -> Array:
         kept_count = kept.shape[1]
         out = self.card.empty("c8", len(kept), kept_count, matrix.shape[1])
-        chosen_filters = filters.table, filters.size, sets, kept, scale, kept_count
+        chosen_filters = *_described(filters), sets, kept, scale, kept_count
         interpolation = start, matrix, *matrix.shape
         thread_blocks = len(sets) * math.ceil(kept_count / _FILTERS_AT_ONCE)
         self.card.run("snr_series", thread_blocks, spectra, *chosen_filters, *interpolation, out)
@@ -180,7 +209,7 @@ class CudaBackend(Backend):
     ) -> tuple[np.ndarray, np.ndarray]:
         bin_count = len(keep) // bin_size
         out = self.card.empty("f4", 2, len(sets), bin_count, filters.size)
-        inputs = spectra, filters.table, filters.size, sets, halfway
+        inputs = spectra, *_described(filters), sets, halfway
         time_bins = keep.start, bin_count, bin_size
         thread_blocks = len(sets) * math.ceil(filters.size / _FILTERS_AT_ONCE)
         peak_count = out.size // 2
@@ -218,6 +247,7 @@ class CudaBackend(Backend):
         inverse: str,
         kind: str,
         spectra: Array,
+        first_bin: int,
         filters: Array,
         size: int,
         keep: range,
@@ -231,7 +261,7 @@ class CudaBackend(Backend):
         out = card.empty(kind, len(filters) * length)
         for first, count, padded in _block_batches(len(filters) * len(spectra), size):
             products = card.empty("c8", padded, bins)
-            factors = spectra, *spectra.shape, filters, *filters.shape
+            factors = spectra, *spectra.shape, first_bin, filters, *filters.shape
             card.run("products", _thread_blocks(padded, bins), *factors, first, products)
 
             blocks = card.transform(inverse, products, size)
@@ -239,6 +269,12 @@ class CudaBackend(Backend):
             destination = first, len(spectra), length, out
             card.run(f"join_{out.dtype}", _thread_blocks(count, len(keep)), *kept, *destination)
         return out
+
+
+def _described(filters: FilterSets) -> tuple[Array, int, Array, int, int]:
+    """Return sets of filters as the kernels of sweep.cu take them."""
+    table, size, basis, amplitude_terms = filters
+    return table, size, basis, basis.shape[1], amplitude_terms
 
 
 def _block_batches(blocks: int, size: int) -> Iterator[tuple[int, int, int]]:

@@ -8,6 +8,7 @@ import numpy as np
 from hybridsearch.backend.lanes import LANES
 
 _loop = numba.njit(cache=True, fastmath=True, error_model="numpy")
+_inline = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 _SINE, _COSINE = (  # Taylor's series, good to single precision within a quarter turn of zero
     tuple(np.float32((-1) ** n / math.factorial(2 * n + odd)) for n in range(6, -1, -1))
     for odd in (1, 0)
@@ -91,10 +92,7 @@ def interpolate(values: np.ndarray, below: np.ndarray, share: np.ndarray) -> np.
 def waves(
     amplitude: np.ndarray, angle: np.ndarray, below: np.ndarray, share: np.ndarray
 ) -> np.ndarray:
-    """Do as `Backend.waves`, with sines and cosines from polynomials, which are vectorised.
-
-    The angle is reduced to one turn and halved, and the double-angle formulae restore it.
-    """
+    """Do as `Backend.waves`."""
     out = np.empty((len(angle), len(below)), np.complex64)
     length, turns = np.empty(len(below), np.float32), np.empty(len(below), np.float32)
     for i in range(len(out)):
@@ -103,11 +101,21 @@ def waves(
             length[j] = _between(a, below[j], share[j])
             turns[j] = _between(b, below[j], share[j]) * np.float32(0.5 / np.pi)
         for j in range(len(row)):
-            half = np.float32(np.pi) * (turns[j] - np.rint(turns[j]))
-            sine, cosine = half * _polynomial(_SINE, half * half), _polynomial(_COSINE, half * half)
-            real, imag = cosine * cosine - sine * sine, sine * (cosine + cosine)
+            real, imag = _phasor(turns[j])
             row[j] = complex(length[j] * real, length[j] * imag)
     return out
+
+
+@_loop
+def turn(
+    spectra: np.ndarray, first: int, angle: np.ndarray, gain: np.ndarray, out: np.ndarray, at: int
+) -> None:
+    """Write the spectra from bin `first`, times gain * exp(i angle), to `out` from bin `at`."""
+    for i in range(len(out)):
+        z, own, factor, row = spectra[i, first:], angle[i], gain[i], out[i, at:]
+        for j in range(len(own)):
+            real, imag = _phasor(own[j] * np.float32(0.5 / np.pi))
+            row[j] = z[j] * np.complex64(complex(factor * real, factor * imag))
 
 
 @_loop
@@ -194,6 +202,17 @@ def _between(at_nodes: np.ndarray, below: int, share: np.float32) -> np.float32:
     """Return the value a `share` of the way from node `below` to the next."""
     this, following = at_nodes[np.uint32(below)], at_nodes[np.uint32(below + 1)]
     return this + (following - this) * share
+
+
+@_inline
+def _phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
+    """Return the cosine and sine of so many turns, from polynomials, which are vectorised.
+
+    The angle is reduced to one turn and halved, and the double-angle formulae restore it.
+    """
+    half = np.float32(np.pi) * (turns - np.rint(turns))
+    sine, cosine = half * _polynomial(_SINE, half * half), _polynomial(_COSINE, half * half)
+    return cosine * cosine - sine * sine, sine * (cosine + cosine)
 
 
 @_loop

@@ -7,7 +7,8 @@ real and imaginary parts. A batch is the sixteen filters that share the lanes.
 
 import numpy as np
 
-from hybridsearch.backend.base import SWEEP
+from hybridsearch.backend.base import SWEEP, FilterSets
+from hybridsearch.backend.expand import expand
 from hybridsearch.backend.lanes import (
     LANES,
     Lanes,
@@ -28,28 +29,30 @@ ORDER = np.arange(SWEEP).reshape(8, 8, 8).T.ravel()  # of frequencies, in which 
 @kernel
 def find_peaks(
     spectra: np.ndarray,
-    table: np.ndarray,
+    filters: FilterSets,
     sets: np.ndarray,
     halfway: np.ndarray,
     start: int,
     bin_size: int,
-    z: np.ndarray,
+    scratch: np.ndarray,
     peaks: np.ndarray,
 ) -> None:
     """Fill `peaks` with the two results of `Backend.peaks`: (2, spectra, time bins, filters).
 
-    `table` holds the filters, shape (sets, batches, SWEEP, 2, LANES), and `z` is scratch space.
-    Successive spectra that use the same set are called a run.
+    The filters' table has the shape (sets, batches, bins or coordinates, 2, LANES), and `scratch`
+    has room for two batches. Successive spectra that use the same set are called a run.
     """
-    first, bin_count = 0, peaks.shape[2]
+    table, z, first, bin_count = filters.table, scratch[0], 0, peaks.shape[2]
     while first < len(sets):
         stop = _run_end(sets, first)
         for batch in range(table.shape[1]):  # outside the run, so that its filters stay in cache
+            in_lanes = table[sets[first], batch]
+            if filters.amplitude_terms:
+                expand(in_lanes, filters.basis, filters.amplitude_terms, scratch[1])
+                in_lanes = scratch[1]
             for i in range(first, stop):
                 ahead = _ahead(table, sets, first, stop, batch, i)
-                _transform(
-                    spectra[i], table, (sets[i], batch), ahead, z, start, bin_count * bin_size + 1
-                )
+                _transform(spectra[i], in_lanes, table, ahead, z, start, bin_count * bin_size + 1)
                 factor = _get(halfway[sets[i], batch], 0)
                 for time_bin in range(bin_count):
                     power, place = _peak(z, start + time_bin * bin_size, bin_size, factor)
@@ -61,29 +64,33 @@ def find_peaks(
 @kernel
 def find_series(
     spectra: np.ndarray,
-    table: np.ndarray,
+    filters: FilterSets,
     sets: np.ndarray,
     kept: np.ndarray,
     scale: np.ndarray,
     start: int,
-    z: np.ndarray,
+    scratch: np.ndarray,
     samples: np.ndarray,
 ) -> None:
     """Fill `samples`, shape (*kept.shape, times), with `scale * z` from sample `start`.
 
     The other arguments are as for `Backend.snr_series` and `find_peaks`.
     """
-    first, times = 0, samples.shape[2]
+    table, z, first, times = filters.table, scratch[0], 0, samples.shape[2]
     while first < len(sets):
         stop = _run_end(sets, first)
         for batch in range(table.shape[1]):
+            in_lanes = table[sets[first], batch]
+            if filters.amplitude_terms:
+                expand(in_lanes, filters.basis, filters.amplitude_terms, scratch[1])
+                in_lanes = scratch[1]
             for i in range(first, stop):
                 ahead, ready = _ahead(table, sets, first, stop, batch, i), False
                 for k in range(kept.shape[1]):
                     lane, row, factor = kept[i, k] - batch * LANES, samples[i, k], scale[i, k]
                     if 0 <= lane < LANES:
                         if not ready:
-                            _transform(spectra[i], table, (sets[i], batch), ahead, z, start, times)
+                            _transform(spectra[i], in_lanes, table, ahead, z, start, times)
                             ready = True
                         for t, both in enumerate(z[start : start + times]):
                             row[t] = complex(both[0, lane] * factor, both[1, lane] * factor)
@@ -109,7 +116,7 @@ def _ahead(
     search that was measured to save 4% of the time in `find_peaks`, and 7 to 11% in `find_series`.
     """
     batches, run = table.shape[1], stop - first
-    lines = 2 * SWEEP  # in a batch
+    lines = 2 * table.shape[2]  # in a batch
     if batch + 1 < batches:
         next_batch = sets[i] * batches + batch + 1
     else:
@@ -138,8 +145,8 @@ def _peak(z: np.ndarray, first: int, count: int, halfway: ComplexLanes) -> tuple
 @kernel
 def _transform(
     spectrum: np.ndarray,
+    filters: np.ndarray,
     table: np.ndarray,
-    which: tuple[int, int],
     ahead: tuple[int, int],
     z: np.ndarray,
     start: int,
@@ -147,10 +154,9 @@ def _transform(
 ) -> None:
     """Fill `z` with IFFT(spectrum * filters), at least for `count` samples from `start`.
 
-    `which` is the set and the batch of the filters. The 512 points take three rounds of radix 8, of
-    which the last is summed directly if few samples are wanted.
+    The 512 points take three rounds of radix 8, of which the last is summed directly if few samples
+    are wanted. Meanwhile the lines `ahead` of the table are fetched.
     """
-    filters = table[which]
     for a in range(8):
         for b in range(8):
             at = 64 * a + 8 * b

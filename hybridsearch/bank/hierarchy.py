@@ -1,4 +1,4 @@
-"""The few coarse templates that are filtered everywhere, and the sub-bank tried around each.
+"""Choosing the coarse templates and the sub-banks of short templates.
 
 A coarse template is no binary's waveform. It is the weighted mean of those that it stands for, so
 it fades where they drift out of phase, and matches them better than any one of them would. They are
@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from tqdm import tqdm
 
 from hybridsearch.bank.matches import InnerProduct, time_at_nodes
+from hybridsearch.bank.part import Hierarchy
 
 COARSE_BANDWIDTH = 256  # Hz above f_lower that the coarse pass sees
 COARSE_TIMES = (-0.55, 0.2)  # s, the first and last that a coarse template covers
@@ -27,23 +28,11 @@ _ROUNDS = 3  # of averaging after each step
 _LAGS = np.arange(-15, 16) / 500  # s by which a template may be shifted to match a coarse one
 _FADE = 0.1  # s over which a coarse template is tapered at each end
 _SAME_CHIRP = 0.8  # s by which templates' lead times may differ if they are to share a chirp
-# The work grows as the cube of the templates taken together, so larger banks go in parts.
-_LARGEST_WHOLE, _PART_SIZE = 8000, 1500
+# The work grows as the cube of the templates taken together, so larger banks go in batches.
+_LARGEST_WHOLE, _BATCH_SIZE = 8000, 1500
 # Beyond this many coarse templates, and one for so many templates, more of them gain little. They
 # are then added only to reach every template.
 _PLENTY, _PER_COARSE = 400, 32
-
-
-@dataclass(frozen=True, eq=False)
-class Hierarchy:
-    """A bank's coarse templates and their sub-banks."""
-
-    amplitude: np.ndarray  # (coarse, nodes), of the coarse templates
-    phase: np.ndarray  # (coarse, nodes), rad
-    neighbours: np.ndarray  # (coarse, n): the templates of each one's sub-bank, the nearest first
-
-    def __len__(self) -> int:
-        return len(self.neighbours)
 
 
 def build_hierarchy(
@@ -59,21 +48,23 @@ def build_hierarchy(
     """
     vectors, window = inner_product.vectors(amplitude, phase), _windows(phase, inner_product)
     lead = lead_times(time_at_nodes(phase, inner_product.frequencies), inner_product)
-    part_count = 1 if len(lead) <= _LARGEST_WHOLE else len(lead) // _PART_SIZE
-    by_part = [np.sort(templates) for templates in np.array_split(np.argsort(lead), part_count)]
-    snr = _needed_snr(vectors, prior, by_part)
+    batch_count = 1 if len(lead) <= _LARGEST_WHOLE else len(lead) // _BATCH_SIZE
+    by_batch = [np.sort(templates) for templates in np.array_split(np.argsort(lead), batch_count)]
+    snr = _needed_snr(vectors, prior, by_batch)
     weight = prior**_TEMPERING / np.sum(prior**_TEMPERING)
-    parts = [
-        _Part(vectors[own], window[own], lead[own], prior[own], weight[own], snr[own])
-        for own in by_part
+    batches = [
+        _Batch(vectors[own], window[own], lead[own], prior[own], weight[own], snr[own])
+        for own in by_batch
     ]
 
     match_with_own_window = np.abs(np.vecdot(_normalised(vectors * window), vectors))
     unavoidable = weight @ ndtr(-_margin(match_with_own_window, snr))
-    _grow(parts, max(_MISSED, unavoidable + _AVOIDABLE), inner_product, rng)
+    _grow(batches, max(_MISSED, unavoidable + _AVOIDABLE), inner_product, rng)
 
-    coarse = np.vstack([part.coarse for part in parts])
-    neighbours = np.vstack([own[part.neighbours] for own, part in zip(by_part, parts, strict=True)])
+    coarse = np.vstack([batch.coarse for batch in batches])
+    neighbours = np.vstack(
+        [own[batch.neighbours] for own, batch in zip(by_batch, batches, strict=True)]
+    )
     # The vectors are turned back into waveforms, with each phase unwrapped along a template's.
     nearest = neighbours[:, 0]
     coarse_phase = phase[nearest] + np.unwrap(np.angle(coarse * vectors[nearest].conj()))
@@ -103,7 +94,7 @@ def sharing_a_chirp(neighbours: np.ndarray, lead: np.ndarray) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class _Part:
+class _Batch:
     """Templates of similar lead time, and their coarse templates so far."""
 
     vectors: np.ndarray  # (templates, nodes)
@@ -146,7 +137,7 @@ class _Part:
         np.maximum.at(self.match, self.neighbours, member_matches)
 
         self.missed = ndtr(-_margin(self.match, self.snr))
-        # One unlucky step must not rule a part out for ever.
+        # One unlucky step must not rule a batch out for ever.
         self.gain = max(weight @ (missed_before - self.missed), min(self.gain, weight.sum()) / 8)
 
     def reach_stragglers(self, inner_product: InnerProduct) -> None:
@@ -163,21 +154,21 @@ class _Part:
 
 
 def _grow(
-    parts: list[_Part], allowed: float, inner_product: InnerProduct, rng: np.random.Generator
+    batches: list[_Batch], allowed: float, inner_product: InnerProduct, rng: np.random.Generator
 ) -> None:
-    """Grow the parts that gain most, until at most the `allowed` share of signals is missed."""
-    most = max(_PLENTY, sum(len(part.vectors) for part in parts) // _PER_COARSE)
+    """Grow the batches that gain most, until at most the `allowed` share of signals is missed."""
+    most = max(_PLENTY, sum(len(batch.vectors) for batch in batches) // _PER_COARSE)
     with tqdm(desc="Choosing", unit=" coarse templates", leave=False, delay=2) as progress:
         for _ in range(0, most, _STEP):
-            is_enough = sum(part.weight @ part.missed for part in parts) <= allowed
-            wanting = [p for p in parts if not (p.is_full or (is_enough and p.reaches_all))]
+            is_enough = sum(batch.weight @ batch.missed for batch in batches) <= allowed
+            wanting = [p for p in batches if not (p.is_full or (is_enough and p.reaches_all))]
             if not wanting:
                 break
-            max(wanting, key=lambda part: part.gain).grow(inner_product, rng)
+            max(wanting, key=lambda batch: batch.gain).grow(inner_product, rng)
             progress.update(_STEP)
-        for part in parts:
-            while not part.reaches_all:
-                part.reach_stragglers(inner_product)
+        for batch in batches:
+            while not batch.reaches_all:
+                batch.reach_stragglers(inner_product)
                 progress.update()
 
 
@@ -189,17 +180,17 @@ def _windows(phase: np.ndarray, inner_product: InnerProduct) -> np.ndarray:
     return (in_time * (nodes < nodes[0] + COARSE_BANDWIDTH)).astype(np.float32)
 
 
-def _needed_snr(vectors: np.ndarray, prior: np.ndarray, by_part: list[np.ndarray]) -> np.ndarray:
+def _needed_snr(vectors: np.ndarray, prior: np.ndarray, by_batch: list[np.ndarray]) -> np.ndarray:
     """Return the SNR at which each template's signals become detectable.
 
     It is higher where the prior of the templates nearby is low, so there a poorer match will do.
     """
     local_prior = np.empty(len(prior))
-    for templates in by_part:
+    for templates in by_batch:
         others = vectors[templates].T
-        for batch in np.array_split(templates, len(templates) // 256 + 1):
-            overlap = np.abs(vectors[batch].conj() @ others) ** 2
-            local_prior[batch] = np.exp(_QUIETEST_SNR**2 * (overlap - 1)) @ prior[templates]
+        for some in np.array_split(templates, len(templates) // 256 + 1):
+            overlap = np.abs(vectors[some].conj() @ others) ** 2
+            local_prior[some] = np.exp(_QUIETEST_SNR**2 * (overlap - 1)) @ prior[templates]
     return np.sqrt(_QUIETEST_SNR**2 + 1.25 * np.log(local_prior.max() / local_prior))
 
 

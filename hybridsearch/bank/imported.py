@@ -9,13 +9,19 @@ import numpy as np
 
 from hybridsearch import __version__
 from hybridsearch.bank.bank import FORMAT_VERSION, GROUP, Bank, bank_path
-from hybridsearch.bank.matches import InnerProduct
 from hybridsearch.bank.pycbc import read_templates
-from hybridsearch.bank.settings import MAX_DURATION, BankSettings, search_faults
+from hybridsearch.bank.settings import (
+    HEAVIEST_STAR,
+    MAX_DURATION,
+    MAX_SHORT_TEMPLATES,
+    SHORT,
+    BankSettings,
+    part_number,
+    search_faults,
+)
 from hybridsearch.caches import cache_file
 from hybridsearch.errors import InputError
 from hybridsearch.files import open_hdf
-from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 
 _F_LOWER, _F_LOWER_RANGE = 20.0, (10.0, 30.0)  # Hz
@@ -44,20 +50,23 @@ def prepared(path: Path) -> Path:
 
 def _prepare(path: Path, settings: BankSettings, binaries: np.ndarray, kept: Path) -> None:
     from hybridsearch.bank.build import complete_bank
-    from hybridsearch.bank.prior import smooth_prior
 
     kept.parent.mkdir(parents=True, exist_ok=True)
     print(f"Preparing {path.name} once, as {kept}", file=sys.stderr)
-    inner_product = InnerProduct.from_curve(noise_curve(settings.psd), settings.f_lower)
-    complete_bank(settings, inner_product, binaries, smooth_prior(binaries)).write(kept)
+    complete_bank(settings, binaries).write(kept)
 
 
 def _settings(path: Path, binaries: np.ndarray, f_lower: float | None) -> BankSettings:
     """Return the limits that the templates reach, or refuse any that cannot be searched well."""
     mass1, mass2, spins = binaries[:, 0], binaries[:, 1], binaries[:, 2:]
-    masses = chirp_mass(mass1, mass2)
+    short_masses = chirp_mass(mass1, mass2)[part_number(mass1, mass2) == SHORT]
+    if len(short_masses) > MAX_SHORT_TEMPLATES:
+        raise InputError(
+            f"{path} has {len(short_masses):,} templates that are too heavy to count as long; "
+            f"give a bank with at most {MAX_SHORT_TEMPLATES:,} of those"
+        )
     f_lower = float(np.clip(f_lower or _F_LOWER, *_F_LOWER_RANGE))
-    if chirp_time(masses.min(), f_lower) > MAX_DURATION:
+    if chirp_time(short_masses.min(initial=np.inf), f_lower) > MAX_DURATION:
         f_lower = max(f_lower, _F_LOWER)
     for fault, remedy, which in search_faults(binaries[:, :2], f_lower):
         if which.any():
@@ -71,6 +80,7 @@ def _settings(path: Path, binaries: np.ndarray, f_lower: float | None) -> BankSe
         max_mass_ratio=max(float(np.max(mass1 / mass2)), 1.01),
         min_spin=float(spins.min()),
         max_spin=float(spins.max()),
+        max_star_spin=float(np.abs(spins[binaries[:, :2] < HEAVIEST_STAR]).max(initial=0)),
         f_lower=f_lower,
         imported=True,
     )

@@ -10,13 +10,16 @@ from typing import Self
 
 import numpy as np
 
+from hybridsearch.bank.expansion import Curves, weighted_squares
 from hybridsearch.errors import InputError
+from hybridsearch.physics.band import Band
 from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.physics.waveforms import amplitude_and_phase
 
 _NODES = 160  # 2.5% apart from 20 Hz: resolves the sharpest ringdown
 _F_UPPER = 1024.0  # Hz
-_TREND_BAND = 300.0  # Hz; above it a little power, far out of phase, would dominate the trend
+_LONG_NODES = 128  # as far apart, for long templates, which end where the search's band does
+TREND_BAND = 300.0  # Hz; above it a little power, far out of phase, would dominate the trend
 _LAGS = np.arange(-16, 17) / 4096  # s
 _SHORTLIST = 8  # templates, best at zero lag, whose lag is then searched
 
@@ -36,6 +39,16 @@ def time_at_nodes(phase: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     return -np.gradient(phase, nodes, axis=1) / (2 * np.pi)
 
 
+def rounded(values: np.ndarray, step: np.ndarray | float) -> np.ndarray:
+    """Return float32 multiples of a power of two. Their low bits are zero, so they compress."""
+    return (np.rint(values / step) * step).astype(np.float32)
+
+
+def binary_floor(values: np.ndarray) -> np.ndarray:
+    """Return the power of two below each value, for a step of `rounded` that follows its size."""
+    return np.ldexp(0.5, np.frexp(values)[1])
+
+
 @dataclass(frozen=True, eq=False)
 class InnerProduct:
     """The noise-weighted inner product, as a sum over a few frequencies that are called nodes."""
@@ -46,27 +59,36 @@ class InnerProduct:
     @classmethod
     def from_curve(cls, curve: NoiseCurve, f_lower: float) -> Self:
         """Return the inner product in a noise curve, from `f_lower` (Hz)."""
+        return cls._at(np.geomspace(f_lower, _F_UPPER, _NODES), curve)
+
+    @classmethod
+    def within(cls, curve: NoiseCurve, band: Band) -> Self:
+        """Return the inner product over the band of long templates."""
+        return cls._at(np.geomspace(band.f_lower, band.f_upper, _LONG_NODES), curve)
+
+    @classmethod
+    def _at(cls, nodes: np.ndarray, curve: NoiseCurve) -> Self:
+        f_lower, fine = nodes[0], np.arange(0, _F_UPPER, 1 / 16)
         if not np.isfinite(curve(np.array([f_lower + 1, 400]))).all():
             raise InputError(
                 f"{curve.name} covers {curve.frequencies[0]:g} to {curve.frequencies[-1]:g} Hz; "
                 f"give a PSD from {f_lower:g} Hz (--f-lower) to 400 Hz or more"
             )
-        nodes, fine = np.geomspace(f_lower, _F_UPPER, _NODES), np.arange(0, _F_UPPER, 1 / 16)
         return cls(nodes, node_weights(nodes, fine, 1 / curve(fine)))
 
     def waveforms(self, binaries: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return amplitude, phase without its trend, and the time of merger (s) that is left."""
         amplitude, phase = amplitude_and_phase(binaries, self.frequencies)
-        power = amplitude**2 * self.weights * np.exp(-((self.frequencies / _TREND_BAND) ** 2))
+        power = amplitude**2 * self.weights * np.exp(-((self.frequencies / TREND_BAND) ** 2))
         power /= power.sum(axis=1, keepdims=True)
         offset = self.frequencies - (power @ self.frequencies)[:, None]
         slope = np.sum(power * offset * phase, axis=1) / np.sum(power * offset**2, axis=1)
         phase -= np.sum(power * phase, axis=1, keepdims=True) + slope[:, None] * offset
         return amplitude, phase, slope / (2 * np.pi)
 
-    def sigma(self, amplitude: np.ndarray) -> np.ndarray:
+    def sigma(self, amplitude: Curves) -> np.ndarray:
         """Return the optimal SNR of each waveform, for amplitudes of shape (n, nodes)."""
-        return np.sqrt(np.square(amplitude, dtype=float) @ self.weights)
+        return np.sqrt(weighted_squares(amplitude, self.weights[None])[0])
 
     def vectors(self, amplitude: np.ndarray, phase: np.ndarray) -> np.ndarray:
         """Return the whitened waveforms, with unit length; shape (n, nodes)."""

@@ -1,4 +1,4 @@
-"""Placement: gather random binaries that no template matches, and cover them greedily."""
+"""Placing short templates: gather random binaries that none matches, and cover them greedily."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from hybridsearch.bank.matches import InnerProduct
 from hybridsearch.bank.regions import Region
-from hybridsearch.bank.settings import MAX_TEMPLATES
+from hybridsearch.bank.settings import MAX_SHORT_TEMPLATES
 from hybridsearch.errors import InputError
 
 _PROPOSALS = 2000  # drawn at a time
@@ -26,7 +26,7 @@ def place(
 ) -> np.ndarray:
     """Return binaries, shape (templates, 4), that cover the regions."""
     passes = [(region, *each) for each in _PASSES for region in regions]
-    for tail in regions[1:2]:
+    for tail in [region for region in regions if region.name == "heavy tail"]:
         near = replace(tail, heaviest=min(tail.heaviest, _NEAR_TAIL * tail.lightest))
         passes.append((near, *_PASSES[0]))
     binaries = regions[0].draw(rng, 1)
@@ -65,8 +65,8 @@ def _cover(vectors: np.ndarray, match: float) -> list[int]:
 
 
 def _check_size(templates: int) -> None:
-    if templates > MAX_TEMPLATES:
+    if templates > MAX_SHORT_TEMPLATES:
         raise InputError(
-            f"the bank needs over {MAX_TEMPLATES:,} templates; "
+            f"the bank needs over {MAX_SHORT_TEMPLATES:,} short templates; "
             "raise --min-mass or lower --min-match"
         )

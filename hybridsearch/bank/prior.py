@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 from tqdm import tqdm
 
-from hybridsearch.bank.matches import InnerProduct
-from hybridsearch.bank.regions import whole_range
+from hybridsearch.bank.matches import InnerProduct, binary_floor, rounded
+from hybridsearch.bank.regions import light_class, whole_range
 from hybridsearch.bank.settings import BankSettings
 from hybridsearch.physics.waveforms import chirp_mass, effective_spin
 
@@ -18,15 +18,47 @@ _HEAVY_PEAK = 1.2  # the heavier mass at which that population peaks, over the c
 _HEAVY_RISE, _HEAVY_FALL = 4.0, 1.5  # powers of the heavier mass, below and above that
 _DRAWS_PER_TEMPLATE = 40
 _DRAW_SLOPE = -1.5  # of the draws' masses, which puts most where the templates are
+# Each class of light binaries has had 1 to 4% of the detections so far, against the rest's 94%.
+LIGHT_SHARE, _OTHERS_SHARE = 0.05, 0.85
+_STEP = 2.0**-5  # of its size, to which a light template's share is rounded, for storage
 
 
-def template_prior(
+def bank_prior(
     binaries: np.ndarray,
     settings: BankSettings,
     inner_product: InnerProduct,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Return the share of detections that each template matches best; they sum to one.
+    """Return the share of detections that each template matches best; they sum to about one.
+
+    Each class that the bank has gets a fixed share, however many templates it needs.
+    """
+    index, prior = light_class(binaries), np.empty(len(binaries))
+    shares = {number: LIGHT_SHARE if number >= 0 else _OTHERS_SHARE for number in np.unique(index)}
+    for number, share in shares.items():
+        own, share = binaries[index == number], share / sum(shares.values())
+        if number >= 0:
+            weight = share * _smooth_prior(own, 1.0, mass_ratio_power=2, spin_width=0.6)
+            prior[index == number] = rounded(weight, _STEP * binary_floor(weight))
+        elif settings.imported or whole_range(settings).is_empty:
+            # This is fitted to the default bank's prior.
+            scaled = chirp_mass(own[:, 0], own[:, 1]) / 30
+            density = np.minimum(scaled**3, np.maximum(scaled**-3, 0.05))
+            prior[index < 0] = share * _smooth_prior(
+                own, density, mass_ratio_power=4, spin_width=0.4
+            )
+        else:
+            prior[index < 0] = share * _drawn_prior(own, settings, inner_product, rng)
+    return prior
+
+
+def _drawn_prior(
+    binaries: np.ndarray,
+    settings: BankSettings,
+    inner_product: InnerProduct,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return shares that sum to one, for templates that cover the settings' `whole_range`.
 
     Random binaries are weighed by the density of detections, and give their weight to their best
     template. Each template counts as one draw, so none has no share.
@@ -74,20 +106,21 @@ def _populations(
     return [(1 - HEAVY_SHARE, main), (HEAVY_SHARE, heavy)]
 
 
-def smooth_prior(binaries: np.ndarray) -> np.ndarray:
-    """Return shares for templates that cover an unknown region, fitted to the default bank's.
+def _smooth_prior(
+    binaries: np.ndarray, density: np.ndarray | float, mass_ratio_power: float, spin_width: float
+) -> np.ndarray:
+    """Return shares that sum to one, given the `density` of detections per log of chirp mass.
 
-    Per logarithm of chirp mass, detections rise as its cube up to 30 and fall likewise to a
-    twentieth of that peak. Templates of about one chirp mass divide its share in proportion to
-    the fourth power of the symmetric mass ratio and a Gaussian in effective spin.
+    Templates of about one chirp mass divide its share in proportion to a power of the symmetric
+    mass ratio and to a Gaussian in effective spin.
     """
     mass1, mass2, spin1z, spin2z = binaries.T
-    total, scaled = mass1 + mass2, chirp_mass(mass1, mass2) / 30
-    chi_eff = effective_spin(mass1, mass2, spin1z, spin2z)
-    weight = (mass1 * mass2 / total**2) ** 4 * np.exp(-((chi_eff / 0.4) ** 2) / 2)
-    bins = (np.log(scaled / scaled.min()) / 0.02).astype(int)
+    mchirp, chi_eff = chirp_mass(mass1, mass2), effective_spin(mass1, mass2, spin1z, spin2z)
+    symmetric_ratio = mass1 * mass2 / (mass1 + mass2) ** 2
+    weight = symmetric_ratio**mass_ratio_power * np.exp(-((chi_eff / spin_width) ** 2) / 2)
+    bins = (np.log(mchirp / mchirp.min()) / 0.02).astype(int)
     rivals = ndimage.gaussian_filter1d(np.bincount(bins, weight), 5)[bins]  # within about 10%
-    prior = np.minimum(scaled**3, np.maximum(scaled**-3, 0.05)) * weight / rivals
+    prior = density * weight / rivals
     return prior / prior.sum()
 
 

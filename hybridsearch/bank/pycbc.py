@@ -11,11 +11,11 @@ from hybridsearch.files import open_hdf
 from hybridsearch.physics.waveforms import PARAMETERS
 from hybridsearch.tables import read_ligolw
 
-# Columns for physics that our waveforms lack, and its name.
+# Columns for physics that our waveforms lack, and its name. They lack tides too, but a template
+# with slightly other masses makes up for those.
 _BEYOND = {
     **dict.fromkeys(("spin1x", "spin1y", "spin2x", "spin2y"), "precessing spins"),
     "eccentricity": "eccentricity",
-    **dict.fromkeys(("lambda1", "lambda2"), "tides"),
 }
 _COLUMNS = (*PARAMETERS, "f_lower", *_BEYOND)
 
@@ -33,7 +33,7 @@ def read_templates(path: Path) -> tuple[np.ndarray, float | None]:
         if name in _BEYOND and column.any():
             raise InputError(
                 f"{path} has templates with {_BEYOND[name]} ({name}), which this search lacks; "
-                "give a bank of circular black hole binaries with aligned spins"
+                "give a bank of circular binaries with aligned spins"
             )
     binaries = np.column_stack([columns.get(name, np.zeros(count)) for name in PARAMETERS])
     if binaries[:, :2].min() <= 0 or np.abs(binaries[:, 2:]).max() > 1:

@@ -1,13 +1,20 @@
-"""The parts of a bank's parameter space, and random binaries in them."""
+"""The regions of a bank's parameter space, and random binaries in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hybridsearch.bank.settings import BankSettings
+from hybridsearch.bank.settings import HEAVIEST_STAR, LIGHT_MASS, BankSettings, part_number
 
 # Factor in mass that the heavy tail spans. Draws from a wider one would neglect its lighter end.
 _TAIL_WIDTH = 4
+_TRIALS = 20_000  # draws that must all miss a region for it to count as empty
+# The classes of light binaries: the ranges of the heavier and of the lighter mass.
+LIGHT_CLASSES = {
+    "light BBH": ((HEAVIEST_STAR, np.inf), (HEAVIEST_STAR, LIGHT_MASS)),
+    "NSBH": ((HEAVIEST_STAR, np.inf), (0.0, HEAVIEST_STAR)),
+    "BNS": ((0.0, HEAVIEST_STAR), (0.0, HEAVIEST_STAR)),
+}
 
 
 @dataclass(frozen=True)
@@ -18,28 +25,66 @@ class Region:
     lightest: float
     heaviest: float
     settings: BankSettings
+    lighter: tuple[float, float] = (LIGHT_MASS, np.inf)  # the range of the other component
+    part: int | None = None  # if given, only the binaries of that `part_number`
 
     def draw(self, rng: np.random.Generator, count: int, slope: float = 0.0) -> np.ndarray:
         """Return binaries, shape (count, 4), of density (mass1 mass2)^slope and uniform spins."""
-        settings, kept = self.settings, np.empty((0, 2))
+        settings, masses = self.settings, np.empty((0, 2))
+        while len(masses) < count:
+            masses = np.vstack([masses, self._masses(rng, count, slope)])
+        masses = masses[:count]
+        limit = np.where(masses < HEAVIEST_STAR, settings.max_star_spin or 0, 1)
+        least, most = (np.clip(s, -limit, limit) for s in (settings.min_spin, settings.max_spin))
+        return np.hstack([masses, rng.uniform(least, most)])
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the bank's limits leave next to nothing of it."""
+        low, high = self._lighter_range
+        if self.lightest >= self.heaviest or low >= high:
+            return True
+        return not len(self._masses(np.random.default_rng(0), _TRIALS, 0.0))
+
+    @property
+    def _lighter_range(self) -> tuple[float, float]:
+        return max(self.settings.min_mass, self.lighter[0]), min(self.heaviest, self.lighter[1])
+
+    def _masses(self, rng: np.random.Generator, trials: int, slope: float) -> np.ndarray:
+        """Return the pairs of masses, among so many trials, that lie in the region."""
+        settings = self.settings
         low, high = settings.total_mass or (0, settings.heaviest_total)
-        while len(kept) < count:
-            mass1 = _power_law(rng, self.lightest, self.heaviest, slope, count)
-            mass2 = _power_law(rng, settings.min_mass, self.heaviest, slope, count)
-            inside = (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
-            inside &= (mass1 + mass2 >= low) & (mass1 + mass2 <= high)
-            kept = np.vstack([kept, np.column_stack([mass1, mass2])[inside]])
-        spins = rng.uniform(settings.min_spin, settings.max_spin, (count, 2))
-        return np.hstack([kept[:count], spins])
+        mass1 = _power_law(rng, self.lightest, self.heaviest, slope, trials)
+        mass2 = _power_law(rng, *self._lighter_range, slope, trials)
+        inside = (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
+        inside &= (mass1 + mass2 >= low) & (mass1 + mass2 <= high)
+        if self.part is not None:
+            inside &= part_number(mass1, mass2) == self.part
+        return np.column_stack([mass1, mass2])[inside]
 
 
 def whole_range(settings: BankSettings) -> Region:
-    """Return all the binaries that a bank covers, as one region."""
+    """Return all the binaries that a bank covers, but for the light ones, as one region."""
     lightest = settings.total_mass[0] / 2 if settings.total_mass else settings.min_mass
-    return Region("whole range", lightest, settings.heaviest_component, settings)
+    return Region("whole range", max(lightest, LIGHT_MASS), settings.heaviest_component, settings)
 
 
-def regions(settings: BankSettings) -> list[Region]:
+def regions(settings: BankSettings, part: int | None = None) -> list[Region]:
+    """Return the regions that a bank has, or only what one `part` has of them."""
+    every = (replace(each, part=part) for each in _heavy_regions(settings) + _classes(settings))
+    return [region for region in every if not region.is_empty]
+
+
+def light_class(binaries: np.ndarray) -> np.ndarray:
+    """Return each binary's index in `LIGHT_CLASSES`, or -1 if it is not light."""
+    index = np.full(len(binaries), -1)
+    for number, ranges in enumerate(LIGHT_CLASSES.values()):
+        low, high = np.transpose(ranges)
+        index[np.all((binaries[:, :2] >= low) & (binaries[:, :2] < high), axis=1)] = number
+    return index
+
+
+def _heavy_regions(settings: BankSettings) -> list[Region]:
     """Return the core and whatever tails lie beyond it, or else the range of total mass."""
     if settings.total_mass:
         return [whole_range(settings)]
@@ -47,12 +92,21 @@ def regions(settings: BankSettings) -> list[Region]:
     # A far tail must be wide enough to draw from.
     is_split = heaviest > 1.5 * _TAIL_WIDTH * settings.max_mass
     split = _TAIL_WIDTH * settings.max_mass if is_split else heaviest
-    parts = [
-        Region("core", settings.min_mass, settings.max_mass, settings),
-        Region("heavy tail", settings.max_mass, split, settings),
-        Region("far tail", split, heaviest, settings),
-    ]
-    return [part for part in parts if part.heaviest > part.lightest]
+    limits = {
+        "core": (settings.min_mass, settings.max_mass),
+        "heavy tail": (settings.max_mass, split),
+        "far tail": (split, heaviest),
+    }
+    return [Region(name, max(a, LIGHT_MASS), b, settings) for name, (a, b) in limits.items()]
+
+
+def _classes(settings: BankSettings) -> list[Region]:
+    """Return a region for each of the `LIGHT_CLASSES`."""
+    found = []
+    for name, ((low, high), lighter) in LIGHT_CLASSES.items():
+        heaviest = min(high, settings.heaviest_component, settings.max_mass_ratio * lighter[1])
+        found.append(Region(name, max(low, settings.min_mass), heaviest, settings, lighter))
+    return found
 
 
 def _power_law(

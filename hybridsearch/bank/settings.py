@@ -10,10 +10,20 @@ from hybridsearch.physics.band import DEFAULT_SAMPLE_RATE, Band
 from hybridsearch.physics.noise_curves import TYPICAL_O3
 from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 
-MIN_CHIRP_MASS = 4.0  # solar masses; the coarse pass misses over a tenth of lighter ones at SNR 12
+MIN_CHIRP_MASS = 0.85  # solar masses, just under that of two of one solar mass
+HEAVIEST_STAR = 3.0  # solar masses; a lighter component is taken for a neutron star
+LIGHT_MASS = 7.0  # solar masses; a binary with a lighter component is called light
+_LONG_TOTAL_MASS = 150.0  # solar masses; below it a light binary's template is called long
+# Long templates make one part of a bank below this chirp mass, and another above it. The first
+# merge above the band and the second within it, so neither's basis would suit the other.
+_MERGING_IN_BAND = 10.0
+SHORT, LONG_PARTS = 0, (1, 2)  # the numbers of the parts
+# Long templates start no lower. From here to 496 Hz lies 98% of their SNR in O3 and in O4.
+_LONG_F_LOWER = 22.0  # Hz
+_LEAST_SHORT_CHIRP_MASS = 4.0  # the coarse pass for short templates misses many that are lighter
 MAX_MASS_RATIO = 100.0  # IMRPhenomXAS is calibrated to 18, and to a test mass
-MAX_DURATION = 32.0  # s from f_lower; longer templates need another design of filter
-MAX_TEMPLATES = 50_000
+MAX_DURATION = 32.0  # s from f_lower, of a template that is not long
+MAX_TEMPLATES, MAX_SHORT_TEMPLATES = 1_000_000, 50_000  # which a worker holds in under 2 GB
 # Total mass times f_lower. Here the band starts at twice a typical ringdown's frequency, and at
 # twice this the waveforms end.
 MAX_MASS_FREQUENCY = 30_000.0
@@ -33,6 +43,8 @@ class BankSettings:
     max_mass_ratio: float = 10.0
     min_spin: float = -0.99
     max_spin: float = 0.99
+    # The limit of a neutron star's spin. It is None in a light bank that has no long templates.
+    max_star_spin: float | None = 0.05
     psd: str = TYPICAL_O3
     f_lower: float = 20.0  # Hz; O3 noise leaves little below
     min_match: float = 0.97
@@ -53,10 +65,17 @@ class BankSettings:
         """The frequencies over which the bank is filtered, and their sample rate."""
         return Band(self.f_lower, self.sample_rate)
 
+    @property
+    def long_band(self) -> Band:
+        """The same for its long templates."""
+        return Band(max(self.f_lower, _LONG_F_LOWER), self.sample_rate)
+
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
         """Return the settings that a bank file or an events file holds as JSON."""
         total_mass = tuple(record.get("total_mass") or ()) or None
+        if record["min_mass"] < LIGHT_MASS:  # format version 1 had only short templates
+            record = {"max_star_spin": None} | record
         return replace(cls(**record), total_mass=total_mass)
 
     def with_total_mass(self, low: float, high: float) -> Self:
@@ -97,14 +116,16 @@ class BankSettings:
 
     @property
     def _extremes(self) -> np.ndarray:
-        """The masses of the lightest, heaviest and most unequal binary, shape (3, 2)."""
+        """The masses of the lightest, heaviest, most unequal and longest short binary; (4, 2)."""
         lightest_total = self.total_mass[0] if self.total_mass else 2 * self.min_mass
         unequal = min(self.max_mass_ratio * self.min_mass, self.heaviest_component)
+        equal = np.clip(LIGHT_MASS, lightest_total / 2, self.heaviest_total / 2)
         return np.array(
             [
                 (lightest_total - self.min_mass, self.min_mass),
                 (self.heaviest_total / 2, self.heaviest_total / 2),
                 (unequal, self.min_mass),
+                (equal, equal),
             ]
         )
 
@@ -127,8 +148,19 @@ class BankSettings:
 
         An imported bank's templates need not fill its limits, so they are checked themselves.
         """
-        faults = [] if self.imported else search_faults(self._extremes, self.f_lower)
+        if self.imported:
+            return None
+        if self.max_star_spin is None and chirp_mass(*self._extremes[0]) < _LEAST_SHORT_CHIRP_MASS:
+            return "a chirp mass under 4, but are filtered as if short; build the bank again"
+        faults = search_faults(self._extremes, self.f_lower)
         return next((f"{fault}; {remedy}" for fault, remedy, which in faults if which.any()), None)
+
+
+def part_number(mass1: np.ndarray, mass2: np.ndarray) -> np.ndarray:
+    """Return the part of a bank that each binary belongs in: `SHORT`, or one of `LONG_PARTS`."""
+    is_long = (mass2 < LIGHT_MASS) & (mass1 + mass2 < _LONG_TOTAL_MASS)
+    long_part = np.where(chirp_mass(mass1, mass2) < _MERGING_IN_BAND, *LONG_PARTS)
+    return np.where(is_long, long_part, SHORT)
 
 
 def search_faults(masses: np.ndarray, f_lower: float) -> list[tuple[str, str, np.ndarray]]:
@@ -143,14 +175,14 @@ def search_faults(masses: np.ndarray, f_lower: float) -> list[tuple[str, str, np
     mchirp, heaviest = chirp_mass(mass1, mass2), MAX_MASS_FREQUENCY / f_lower
     return [
         (
-            f"a chirp mass under {MIN_CHIRP_MASS:g}, and so, like neutron stars, last too long",
-            "raise the lowest mass",
+            f"a chirp mass under {MIN_CHIRP_MASS:g}, and so last too long",
+            "raise the lowest mass to one solar mass",
             mchirp < MIN_CHIRP_MASS,
         ),
         (
             f"a duration over {MAX_DURATION:g} s from {f_lower:g} Hz",
-            "raise the lowest mass or the start frequency",
-            chirp_time(mchirp, f_lower) > MAX_DURATION,
+            "raise the start frequency",
+            (chirp_time(mchirp, f_lower) > MAX_DURATION) & (part_number(mass1, mass2) == SHORT),
         ),
         (
             f"a total mass over {heaviest:.0f}, and so merge too far below {f_lower:g} Hz",

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from hybridsearch.bank.bank import Bank
+from hybridsearch.bank.expansion import Expansion
+from hybridsearch.bank.long_waveforms import typical_power, without_trend
 from hybridsearch.bank.matches import InnerProduct
+from hybridsearch.bank.part import Part
 from hybridsearch.bank.regions import regions
 from hybridsearch.physics.waveforms import chirp_mass
 
 CHIRP_MASS_EDGES = (6, 8, 10, 15, 20, 30, 44)
 _OFFSETS = np.arange(-6, 7) / 512  # s; a template of other spins may match best 10 ms away
+_NEAR = 2.0  # factor in chirp mass beyond a part of a bank, within which it is tried
+_SHORTLIST, _LAGS = 24, np.arange(-16, 17) / 4096  # long templates that are tried, and at what s
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +38,15 @@ def verify_bank(
     bank that covers a range of total mass.
     """
     rng = np.random.default_rng([seed, 1])  # never the stream that placed the bank
-    templates = bank.inner_product.vectors(bank.amplitude, bank.phase)
 
     def fit(name: str, binaries: np.ndarray) -> FittingFactors:
-        factors, _ = fitting_factors(
-            bank.inner_product, binaries, templates, bank.settings.min_match
-        )
+        by_part = [_in_part(part, binaries, bank.settings.min_match) for part in bank.parts]
+        factors = np.max(by_part, axis=0)
         return FittingFactors(name, chirp_mass(binaries[:, 0], binaries[:, 1]), factors, binaries)
 
-    parts, slope = regions(bank.settings), -1 if bank.settings.total_mass else 0
-    whole = [fit(region.name, region.draw(rng, count, slope)) for region in parts]
-    pool = parts[0].draw(rng, 200 * (count // 5), slope)
+    covered, slope = regions(bank.settings), -1 if bank.settings.total_mass else 0
+    whole = [fit(region.name, region.draw(rng, count, slope)) for region in covered]
+    pool = covered[0].draw(rng, 200 * (count // 5), slope)
     return whole, [fit(name, inside[: count // 5]) for name, inside in _by_mass(pool, bank)]
 
 
@@ -63,6 +67,51 @@ def fitting_factors(
         better = again > factors[poor]
         factors[poor[better]], winners[poor[better]] = again[better], others[better]
     return factors, winners
+
+
+def _in_part(part: Part, binaries: np.ndarray, enough: float) -> np.ndarray:
+    """Return fitting factors in one part of a bank, or zero for binaries far outside it."""
+    ours, theirs = chirp_mass(*part.binaries[:, :2].T), chirp_mass(*binaries[:, :2].T)
+    is_near = (theirs > ours.min() / _NEAR) & (theirs < ours.max() * _NEAR)
+    factors = np.zeros(len(binaries))
+    if not is_near.any():
+        return factors
+    if isinstance(part.phase, Expansion):
+        factors[is_near] = _long_fitting_factors(part, part.phase, binaries[is_near])
+    else:
+        templates = part.inner_product.vectors(part.amplitude[:], part.phase)
+        factors[is_near], _ = fitting_factors(
+            part.inner_product, binaries[is_near], templates, enough
+        )
+    return factors
+
+
+def _long_fitting_factors(part: Part, phase: Expansion, binaries: np.ndarray) -> np.ndarray:
+    """Return the best match of each binary's whole waveform with the templates nearest in phase."""
+    inner_product, nodes = part.inner_product, part.inner_product.frequencies
+    signal_amplitude, signal_phase, _ = inner_product.waveforms(binaries)
+    power = typical_power(
+        signal_amplitude / inner_product.sigma(signal_amplitude)[:, None], inner_product
+    )
+    signal_phase, _ = without_trend(signal_phase, nodes, power)
+    basis, _ = without_trend(phase.basis.astype(float), nodes, power)
+    axes = np.linalg.qr((basis * np.sqrt(power)).T)[0] * np.sqrt(power)[:, None]
+    tree, ranks = (
+        KDTree(phase.coordinates @ (basis @ axes)),
+        range(1, min(_SHORTLIST, len(part)) + 1),
+    )
+
+    signals, shifts = (
+        inner_product.vectors(signal_amplitude, signal_phase),
+        inner_product.shifts(_LAGS),
+    )
+    factors = np.zeros(len(binaries))
+    for nearest in tree.query(signal_phase @ axes, ranks)[1].T:
+        templates = inner_product.vectors(
+            part.amplitude[nearest], phase.coordinates[nearest] @ basis
+        )
+        factors = np.maximum(factors, np.abs(signals * templates.conj() @ shifts.T).max(axis=1))
+    return factors
 
 
 def _by_mass(pool: np.ndarray, bank: Bank) -> list[tuple[str, np.ndarray]]:

@@ -14,7 +14,7 @@ from hybridsearch.conditioning.transients import MergerTest, remove_glitches
 from hybridsearch.conditioning.units import known_scale
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.physics.band import Band
-from hybridsearch.strain.segments import runs
+from hybridsearch.strain.segments import runs, union
 
 EDGE = 2.5  # s at each end of the data that filters corrupt, and that are not searched
 _ZEROED = 1.5  # s at each end in which the whitened strain is set to zero
@@ -43,6 +43,11 @@ class Conditioned:
     @property
     def sample_rate(self) -> int:
         return self.band.sample_rate
+
+    @property
+    def missing(self) -> np.ndarray:
+        """The first and stop samples of all that holds no strain, including the time before it."""
+        return union([before_the_data(self.band), *self.holes, *self.gaps])
 
     def crop(self, first: int, stop: int) -> "Conditioned":
         """Return the samples from `first`, a multiple of `drift.hop`, up to `stop`."""
@@ -111,6 +116,11 @@ def condition(
         was_white=was_white,
         calibrated=not was_white,
     )
+
+
+def before_the_data(band: Band, first: int = 0) -> tuple[float, float]:
+    """Return the samples before whitened strain that begins at sample `first` has faded in."""
+    return -np.inf, first + band.even_samples((_ZEROED + _FADED) / 2)
 
 
 def _psd_between_fades(backend: Backend, strain: Array, band: Band, gaps: np.ndarray) -> np.ndarray:

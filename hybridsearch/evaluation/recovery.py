@@ -42,8 +42,8 @@ def recovered(
         Shape (n, 4): mass1, mass2, spin1z and spin2z. They are placed and turned at random.
     """
     opened, rng, count = open_bank(bank), np.random.default_rng([seed, 2]), len(binaries)
-    curve, f_lower = _noise_of(opened.inner_product), max(opened.settings.f_lower, F_LOWER)
-    spacing = _GAP + opened.duration.max()
+    curve, f_lower = _noise_of(opened.parts[0].inner_product), max(opened.settings.f_lower, F_LOWER)
+    spacing = _GAP + min(opened.duration.max(), _GAP)  # long signals are faint enough to overlap
     # Shuffled, so that the signals of one mass do not crowd into one estimate of the spectrum.
     tc = _START + spacing * (1 + rng.permutation(count))
     ra, polarization, coa_phase = rng.uniform(0, 2 * np.pi, (3, count))

@@ -8,7 +8,9 @@ sub-bank
     The templates that are tried around a peak of one coarse template. They are its members, and the
     bank lists them in `coarse.neighbours`.
 group
-    The sub-banks whose templates last about as long, and so share a common chirp (`chirps.py`).
+    The sub-banks that share a common chirp (`filters.py`). Among long templates each is alone.
+family
+    The sub-banks whose coarse templates are alike. All those of short templates make one family.
 node
     One of the frequencies at which the bank stores its templates' amplitude and phase.
 hole

@@ -1,4 +1,4 @@
-"""The common chirps that are taken out of the data, so that what remains of a template is short.
+"""The common chirps of short templates, which are taken out of the data.
 
 Sub-banks whose templates last about as long form a group. Its common chirp is
 
@@ -11,8 +11,8 @@ template of the group, brought smoothly to zero at `_CHIRP_END`.
 import numpy as np
 from scipy import ndimage
 
-from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.hierarchy import lead_times, sharing_a_chirp
+from hybridsearch.bank.part import Part
 
 LOW_RATE = 128  # Hz, of the complex series that hold the chirps; above it no template lasts long
 _CHIRP_END = 116.0  # Hz
@@ -33,26 +33,26 @@ def reference_amplitude(frequencies: np.ndarray, f_lower: float) -> np.ndarray:
     return (frequencies >= f_lower) * (positive / 100) ** (-7 / 6) * lift
 
 
-def group_sub_banks(bank: Bank) -> tuple[np.ndarray, np.ndarray]:
+def group_sub_banks(part: Part) -> tuple[np.ndarray, np.ndarray]:
     """Return the group of each sub-bank, and each group's Phi in rad, shape (groups, nodes).
 
     Phi lies midway between the mean phases of the group's shortest and longest sub-banks.
     """
-    lead, neighbours = lead_times(bank.delay, bank.inner_product), bank.coarse.neighbours
+    lead, neighbours = lead_times(part.delay[:], part.inner_product), part.coarse.neighbours
     # A sparse bank fills its sub-banks with templates of other durations, which must not count.
     members = np.where(sharing_a_chirp(neighbours, lead), neighbours, neighbours[:, :1])
-    mean_phase = bank.phase[members].mean(axis=1, dtype=float)
+    mean_phase = part.phase[members].mean(axis=1, dtype=float)
     mean_lead = lead[members].mean(axis=1)
 
     _, groups = np.unique(np.maximum(mean_lead, 0) // _GROUP_WIDTH, return_inverse=True)
     by_group = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     extremes = np.array([own[np.argsort(mean_lead[own])[[0, -1]]] for own in by_group])
-    phase = _ending_smoothly(mean_phase[extremes].mean(axis=1), bank.inner_product.frequencies)
+    phase = _ending_smoothly(mean_phase[extremes].mean(axis=1), part.inner_product.frequencies)
     return groups, phase.astype(np.float32)
 
 
 def dechirping_filters(
-    bank: Bank, phase: np.ndarray, seconds: int
+    part: Part, phase: np.ndarray, seconds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the two parts of conj(c) = A + A (exp(-i Phi) - 1), for a transform of `seconds`.
 
@@ -60,7 +60,7 @@ def dechirping_filters(
     zero above `LOW_RATE`, and so is cheap to apply for each group, shape (groups, low bins). Both
     include the normalisation of the transform back.
     """
-    nodes, band = bank.inner_product.frequencies, bank.settings.band
+    nodes, band = part.inner_product.frequencies, part.band
     frequencies = np.arange(seconds * band.sample_rate // 2) / seconds
     amplitude = reference_amplitude(frequencies, band.f_lower) / len(frequencies)
 

@@ -15,6 +15,7 @@ from hybridsearch.filtering.norms import Norms
 BINS = 16  # the number of bands
 DEGREES = 2 * BINS - 2  # of freedom
 _DURATION = 4  # s in the transform, so the edges of the bands lie on a grid of 0.25 Hz
+_LEAK = 0.01  # of its amplitude, that a template is taken to keep where the data are missing
 # A transform is centred on an even sample. The peak is sought at these offsets from it, in samples,
 # which come within half a sample of both that one and the next.
 _OFFSETS = np.arange(-2, 7) / 4
@@ -34,18 +35,24 @@ def power_chisq(
     filters, backend = matched.filters, matched.backend
     distinct, index = np.unique(filter_index, return_inverse=True)
     waves = matched.waves(distinct, _DURATION)
-    amplitude = filters.interpolate(waves.amplitude, _DURATION)
+    # An entry that lacks some data has bands of its own, which divide what it does have.
+    entries, lacks = matched.absent(filter_index, samples)
+    partial = waves.amplitude[index[entries]] * np.where(lacks, _LEAK, 1)
+    expected = np.vstack([waves.amplitude, partial])
+    bands = index.copy()
+    bands[entries] = len(distinct) + np.arange(len(entries))
+    amplitude = filters.interpolate(expected.astype(np.float32), _DURATION)
     edges, shares = _equal_power_bands((amplitude * _whitened_reference(matched.norms)) ** 2)
 
     spectra = matched.spectra(filter_index, samples, _DURATION)
     shifts = _time_shifts(filters.sample_rate)
-    by_offset = backend.band_sums(spectra, backend.waves(waves), index, edges[index], shifts)
+    by_offset = backend.band_sums(spectra, backend.waves(waves), index, edges[bands], shifts)
     is_near = np.abs(_OFFSETS - samples[:, None] % 2) <= 0.5
     peak = np.argmax(np.abs(by_offset.sum(axis=2)) * is_near, axis=1)
 
     band_z = by_offset[np.arange(len(samples)), peak].astype(complex)
     z = band_z.sum(axis=1)
-    chisq = np.sum(np.abs(band_z) ** 2 / shares[index], axis=1) - np.abs(z) ** 2
+    chisq = np.sum(np.abs(band_z) ** 2 / shares[bands], axis=1) - np.abs(z) ** 2
     return z, chisq / DEGREES
 
 
@@ -61,7 +68,7 @@ def _time_shifts(sample_rate: int) -> np.ndarray:
     return np.exp(2j * np.pi * np.outer(times, _frequencies(sample_rate))).astype(np.complex64)
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=6)
 def _whitened_reference(norms: Norms) -> np.ndarray:
     """Return the factor that turns a filter's amplitude into that of its whitened template."""
     band = norms.filters.band

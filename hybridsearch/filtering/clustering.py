@@ -23,10 +23,16 @@ def cluster_in_time(time: np.ndarray, stat: np.ndarray, window: float) -> np.nda
     return loudest_in_window(np.zeros(len(time), int), time, stat, window)
 
 
-def loudest_nearby(time: np.ndarray, stat: np.ndarray, window: float) -> np.ndarray:
-    """Return the greatest statistic within `window` seconds of each time, its own included."""
-    order, greatest = np.argsort(time), np.empty_like(stat)
-    loudest = _loudest_neighbours(np.zeros_like(order), time[order], stat[order], window)
+def loudest_nearby(
+    time: np.ndarray, stat: np.ndarray, window: float, family: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the greatest statistic within `window` seconds of each time, its own included.
+
+    If each has a `family`, only those of the same one count.
+    """
+    family = np.zeros(len(time), int) if family is None else family
+    order, greatest = np.lexsort((time, family)), np.empty_like(stat)
+    loudest = _loudest_neighbours(family[order], time[order], stat[order], window)
     greatest[order] = stat[order[loudest]]
     return greatest
 

@@ -1,58 +1,74 @@
-"""The coarse pass: a few hundred short templates, over the lowest part of the band, at all times.
+"""The coarse pass: a few templates, over the lowest part of the band, at all times.
 
-Its output has `COARSE_BANDWIDTH` complex samples a second, which are called coarse samples here.
+Its output has `CoarsePass.rate` complex samples a second, which are called coarse samples here.
 """
 
 import numpy as np
 
-from hybridsearch.backend.base import SWEEP
-from hybridsearch.bank.hierarchy import COARSE_BANDWIDTH, COARSE_TIMES
 from hybridsearch.filtering.clustering import loudest_nearby
-from hybridsearch.filtering.filters import COARSE_DURATION
 from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.preselection import Preselection
 
 PEAK_WINDOW = 0.09  # s within which peaks are taken to have one cause
+_OUTSHONE = 12.0  # log odds by which a peak of another family must be likelier to be that cause
 _BIN_SIZE = 64  # coarse samples in a time bin; each coarse template has one peak in each bin
-_BEFORE, _AFTER = (round(abs(time) * COARSE_BANDWIDTH) for time in COARSE_TIMES)
-_KEEP = range(_BEFORE, SWEEP - _AFTER)  # the five time bins of a block that do not wrap round
 
 
 def coarse_peaks(
-    matched: MatchedFilter, preselection: Preselection
+    matched: MatchedFilter, searched: range, preselection: Preselection
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the sub-bank and the even sample of each coarse peak that is worth refining.
 
-    A peak must be above the threshold, and not much less likely than any other beside it.
+    A peak must be above the threshold, and not much less likely than any other beside it. Those
+    among the `searched` samples are all found, and some beyond.
     """
-    bank = matched.filters.bank
-    sub_banks, samples, power = _peaks_above(matched, preselection.threshold)
-    sub_bank_prior = bank.prior[bank.coarse.neighbours].sum(axis=1)
-    above_threshold = (power - preselection.threshold**2) / 2  # in log likelihood
-    log_odds = above_threshold + np.log(sub_bank_prior[sub_banks])
+    filters, threshold = matched.filters, preselection.threshold
+    by_set = [
+        _peaks_above(matched, i, searched, threshold) for i in range(len(filters.coarse.sets))
+    ]
+    sub_banks, samples, power = map(np.concatenate, zip(*by_set, strict=True))
+    sub_bank_prior = np.exp(filters.log_prior[sub_banks], dtype=float).sum(axis=1)
+    above_threshold = (power - threshold**2) / 2  # in log likelihood
+    log_odds = above_threshold + np.log(sub_bank_prior)
 
-    best_nearby = loudest_nearby(samples / matched.filters.sample_rate, log_odds, PEAK_WINDOW)
+    times = samples / filters.sample_rate
+    best_nearby = loudest_nearby(times, log_odds, PEAK_WINDOW, filters.family[sub_banks])
     allowance = preselection.rivalry * np.sqrt(np.abs(above_threshold))
-    is_rival = log_odds + allowance >= best_nearby
+    is_rival = (log_odds + allowance >= best_nearby) & ~is_outshone(times, log_odds, allowance)
     return sub_banks[is_rival], samples[is_rival]
 
 
-def _peaks_above(
-    matched: MatchedFilter, threshold: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the sub-bank, the sample and the SNR² of every coarse peak above an SNR."""
-    filters, norms, backend = matched.filters, matched.norms, matched.backend
-    decimation = filters.complex_rate // COARSE_BANDWIDTH
-    first_kept = np.arange(0, len(matched.series), decimation * len(_KEEP))
-    starts, size = first_kept - decimation * _KEEP.start, COARSE_DURATION * filters.complex_rate
-    spectra = backend.spectra(matched.series, starts, size, filters.coarse_bins)
+def is_outshone(
+    times: np.ndarray, log_odds: np.ndarray, allowance: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Return which peaks lie beside one of any family that is far likelier, and so caused them."""
+    return log_odds + allowance + _OUTSHONE < loudest_nearby(times, log_odds, PEAK_WINDOW)
 
-    only_set, halfway = np.zeros(len(starts), int), norms.coarse_halfway[None]
-    power, place = backend.peaks(spectra, filters.coarse, only_set, halfway, _KEEP, _BIN_SIZE)
-    is_above = power > (threshold / norms.coarse_scale) ** 2
+
+def _peaks_above(
+    matched: MatchedFilter, index: int, searched: range, threshold: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the sub-bank, the sample and the SNR² of each peak of one set above an SNR."""
+    filters, norms, coarse = matched.filters, matched.norms, matched.filters.coarse
+    own, coarse_sample = coarse.sets[index], filters.sample_rate // coarse.rate
+    step = coarse_sample * len(coarse.keep)
+    first, last = searched.start + own.lateness.min(), searched.stop + own.lateness.max()
+    first_kept = np.arange(first // step * step, last, step)
+    spectra = matched.coarse_spectra(index, first_kept - coarse_sample * coarse.keep.start)
+
+    only_set, halfway = np.zeros(len(first_kept), int), norms.coarse_halfway[None, own.sub_banks]
+    power, place = matched.backend.peaks(
+        spectra, own.filters, only_set, halfway, coarse.keep, _BIN_SIZE
+    )
+    # The set's first template, at the end of each block, stands for all in what data they lack.
+    first_filter = filters.sub_bank_filters[own.sub_banks[0], 0].repeat(len(first_kept))
+    gain = matched.gain(first_filter, first_kept + step - own.lateness[0])
+    scale = (gain[:, None] * norms.coarse_scale[own.sub_banks]) ** 2
+    least_power = (threshold**2 + coarse.handicap[own.sub_banks]).astype(np.float32)
+    is_above = power > (least_power / scale)[:, None]
     found = np.unravel_index(np.flatnonzero(is_above), is_above.shape)
 
-    block, time_bin, sub_banks = found
-    half_coarse_samples = 2 * (block * len(_KEEP) + time_bin * _BIN_SIZE) + place[found].astype(int)
-    samples = half_coarse_samples * (filters.sample_rate // (2 * COARSE_BANDWIDTH))
-    return sub_banks, samples, power[found] * norms.coarse_scale[sub_banks] ** 2
+    block, time_bin, member = found
+    half_coarse_samples = 2 * time_bin * _BIN_SIZE + place[found].astype(int)
+    samples = first_kept[block] + half_coarse_samples * (coarse_sample // 2) - own.lateness[member]
+    return own.sub_banks[member], samples, power[found] * scale[block, member]

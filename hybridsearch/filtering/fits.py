@@ -18,7 +18,7 @@ class Fits(Columns):
 
     z: np.ndarray  # the complex SNR at its peak
     chisq: np.ndarray  # per degree of freedom
-    duration: np.ndarray  # s, of the template
+    ringing_time: np.ndarray  # s before its merger in which a glitch can set the template off
     bandwidth: np.ndarray  # Hz, the standard deviation of the whitened template's frequency
     # 4 pi times that bandwidth times the spread of the times at which the template passes its
     # frequencies. It is zero for a pulse, and grows with the number of cycles in a chirp.
@@ -50,7 +50,7 @@ def _measure_batch(
     filters, norms, shapes = matched.filters, matched.norms, matched.norms.shapes
     templates = filters.template[filter_index]
     bandwidth = norms.bandwidth[templates]
-    time_spread = standard_deviation(filters.bank.delay[templates], norms.power_shares(templates))
+    time_spread = standard_deviation(filters.part.delay[templates], norms.power_shares(templates))
 
     # The overlap of the amplitudes alone is the most that any phase could give.
     whitened = filters.interpolate(filters.amplitude[templates], shapes.duration)
@@ -61,7 +61,7 @@ def _measure_batch(
     return Fits(
         z=z,
         chisq=chisq,
-        duration=filters.bank.duration[templates],
+        ringing_time=filters.ringing_time[templates],
         bandwidth=bandwidth,
         time_bandwidth=4 * np.pi * bandwidth * time_spread,
         shape_power=shapes.peak_power(white, samples),

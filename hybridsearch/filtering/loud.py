@@ -1,44 +1,54 @@
 """Telling loud mergers from loud glitches, before any data are removed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from hybridsearch.conditioning.condition import before_the_data
 from hybridsearch.conditioning.transients import Transient
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.filtering.chisq import DEGREES
 from hybridsearch.filtering.filters import Filters
 from hybridsearch.filtering.fits import measure_fits
 from hybridsearch.filtering.glitch_model import TYPICAL_RATE, weigh
-from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.norms import norms_of
 from hybridsearch.filtering.preselection import Preselection
 from hybridsearch.filtering.single import log_occam_factor
 from hybridsearch.filtering.triggers import find_triggers
 
 _LEEWAY = 0.5  # s beyond a transient at which its merger may lie
-_MARGIN = 3.0  # s filtered to each side; the loud part of even the lightest merger is no longer
+_MARGIN = 3.0  # s filtered to each side; the loud part of a short template is no longer
 _LEAST_SHARE = 0.4  # of a transient's SNR, that a template must find to be worth weighing
 # ln Lambda in one detector, below which even a second detector could not make it a detection.
 _HOPELESS = -5.0
 
 
 def merger_behind(
-    filters: Filters, whitener: Whitener, white: np.ndarray, transient: Transient
+    by_part: Sequence[Filters], whitener: Whitener, white: np.ndarray, transient: Transient
 ) -> slice | None:
     """Return the samples of the merger that may explain a transient, or None if it is a glitch.
 
     The verdict is that of the ranking statistic, and is lenient: a glitch that is kept is still
     ranked as one, but a merger that is removed is lost.
     """
+    mergers = (_merger_in_part(filters, whitener, white, transient) for filters in by_part)
+    return next(filter(None, mergers), None)
+
+
+def _merger_in_part(
+    filters: Filters, whitener: Whitener, white: np.ndarray, transient: Transient
+) -> slice | None:
     leeway, margin = filters.band.even_samples(_LEEWAY), filters.band.even_samples(_MARGIN)
-    start = transient.first - margin
+    lead = filters.part.lead * filters.sample_rate if filters.part.is_long else 0
+    start = transient.first - lead - margin
     excerpt = _excerpt(white, start, transient.stop + margin)
     excerpt /= np.sqrt(transient.noise)
 
     norms = norms_of(filters, whitener)
-    matched = MatchedFilter(norms, filters.backend.to_device(excerpt))
-    searched = range(margin - leeway, len(excerpt) - margin + leeway)
+    searched = range(lead + margin - leeway, len(excerpt) - margin + leeway)
+    missing = np.array([before_the_data(filters.band, -start)])
+    matched = filters.matched_to(norms, filters.backend.to_device(excerpt), searched, missing)
     preselection = Preselection(threshold=_LEAST_SHARE * np.sqrt(transient.energy))
     triggers = find_triggers(matched, searched, preselection)
     if not len(triggers):
@@ -53,7 +63,7 @@ def merger_behind(
     if evidence.log_evidence + log_occam_factor(norms, best) < _HOPELESS:
         return None
 
-    duration = filters.bank.duration[filters.template[best.filter_index[0]]]
+    duration = filters.part.duration[filters.template[best.filter_index[0]]]
     merger = start + int(best.sample[0])
     return slice(merger - int(duration * filters.sample_rate) - leeway, merger + leeway)
 

@@ -1,74 +1,72 @@
 """One detector's complex SNR z, for any template at any time.
 
-A template's time is the one that its phase refers to, `Bank.merger_time` before its merger. The
+A template's time is the one that its phase refers to, `Part.merger_time` before its merger. The
 series here are complex and hold only positive frequencies, so they need only the even samples.
 The odd ones are interpolated.
 """
 
 import functools
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from hybridsearch.backend.base import SWEEP, Array, Waves
-from hybridsearch.conditioning.ramps import ramp
-from hybridsearch.filtering.chirps import LOW_RATE
 from hybridsearch.filtering.norms import Norms
 from hybridsearch.physics.band import Band
 
-_DURATION = 2  # s in a transform for a single filter
+DURATION = 2  # s in a transform for a single filter
 _TILE = 21 / 16  # s in the middle of such a transform, where no filter wraps round
 _TAPS = 5  # even samples beyond each end of a window, which help to interpolate the odd ones
-_LOW_TAPER = 10  # Hz at the top of the low band, over which it fades out
+_LEAST_SHARE = 0.25  # of a template's SNR² that is made up for; with less, leaks would be amplified
 
 
-class MatchedFilter:
-    """Whitened strain with each group's common chirp taken out, ready for the short filters.
+class MatchedFilter(ABC):
+    """Whitened strain with the common chirps taken out, ready for the short filters."""
 
-    A group's data are the sum of two series, as `chirps.dechirping_filters` explains. Their spectra
-    are added only for the short transforms that are asked for.
-
-    Attributes
-    ----------
-    series
-        The part that all groups share, on the device and at `Filters.complex_rate`. It is the
-        strain over its PSD, times the reference amplitude.
-    """
-
-    def __init__(self, norms: Norms, white: Array) -> None:
+    def __init__(self, norms: Norms) -> None:
         self.norms, self.filters, self.backend = norms, norms.filters, norms.filters.backend
-        filters, backend = self.filters, self.backend
-
-        def uncorrupted(rate: int) -> range:
-            return range(filters.lead * rate, (filters.block - 1) * rate)
-
-        size, keep = filters.block * filters.sample_rate, uncorrupted(filters.sample_rate)
-        spectra = backend.block_spectra(white, size, keep, norms.response[:-1])
-        shared, by_group = filters.dechirping
-        # The groups' low bands follow each other in one array.
-        keep = uncorrupted(LOW_RATE)
-        self._low_length = len(spectra) * len(keep)
-        self._low_bands = backend.complex_series(spectra, by_group, keep, self._low_length)
-        keep = uncorrupted(filters.complex_rate)
-        self.series = backend.complex_series(spectra, shared, keep, len(white) // 2)
+        self._tile_length = self.filters.band.even_samples(_TILE)
 
     def waves(self, filter_index: np.ndarray, seconds: int) -> Waves:
         """Return the filters that turn `spectra` of so many `seconds` into z."""
         return self.filters.waves(filter_index, seconds, self.norms.scale)
 
+    @abstractmethod
     def spectra(self, filter_index: np.ndarray, samples: np.ndarray, seconds: int) -> Array:
         """Return the spectrum of `seconds` of the data that each filter needs, shape (n, bins).
 
         Each is centred on its sample, or on the one before if that is odd.
         """
-        shared = self._shared_spectra(samples, seconds)
-        return self._add_low_bands(shared, np.arange(len(samples)), filter_index, samples, seconds)
+
+    @abstractmethod
+    def coarse_spectra(self, index: int, starts: np.ndarray) -> Array:
+        """Return the data for a set of the coarse pass, from each of the samples `starts`."""
+
+    def absent(
+        self, filter_index: np.ndarray, samples: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the entries whose z is made up for missing data, and the nodes that each lacks.
+
+        The shapes are (n,) and (n, nodes). Unless a subclass makes up for any, n is zero.
+        """
+        return np.empty(0, int), np.empty((0, len(self.filters.nodes)), bool)
+
+    def gain(self, filter_index: np.ndarray, samples: np.ndarray) -> np.ndarray:
+        """Return the factor that gives z its usual variance where some data are `absent`."""
+        gain, (entries, lacks) = (
+            np.ones(len(samples), np.float32),
+            self.absent(filter_index, samples),
+        )
+        lost = self.norms.share_at(self.filters.template[filter_index[entries]], lacks)
+        gain[entries] = np.maximum(1 - lost, _LEAST_SHARE) ** -0.5
+        return gain
 
     def snr(self, filter_index: np.ndarray, samples: np.ndarray, reach: int) -> np.ndarray:
         """Return each filter's z around its even sample, shape (n, 2 `reach` + 1).
 
         `reach` is in samples, and may be at most 0.7 s.
         """
-        spectra = self.spectra(filter_index, samples, _DURATION)
+        spectra = self.spectra(filter_index, samples, DURATION)
         z = self._correlate(spectra, filter_index, reach, self.filters.sample_rate)
         return self.backend.to_host(z)
 
@@ -78,15 +76,13 @@ class MatchedFilter:
         The data are divided into fixed tiles. Successive entries with the same filter and
         tile share one transform, which makes a trigger's time slides cheap.
         """
-        length = self.filters.band.even_samples(_TILE)
+        length = self._tile_length
         tile = samples // length
         centres = length * tile + length // 2
         is_new = np.ones(len(samples), bool)
         is_new[1:] = (filter_index[1:] != filter_index[:-1]) | (tile[1:] != tile[:-1])
 
-        spectra = self._add_low_bands(
-            self._tile_spectra, tile[is_new], filter_index[is_new], centres[is_new], _DURATION
-        )
+        spectra = self._tile_spectra(filter_index[is_new], centres[is_new])
         even_reach = (length // 2 + reach) // 2 + _TAPS + 2  # in even samples
         z = self._correlate(spectra, filter_index[is_new], even_reach, self.filters.complex_rate)
 
@@ -137,7 +133,7 @@ class MatchedFilter:
         The peak is sought within an even `reach` of an even sample. Both results have the shape
         (n, members).
         """
-        filters, templates = self.filters, self.filters.bank.coarse.neighbours
+        filters, templates = self.filters, self.filters.part.coarse.neighbours
         first_filter = filters.sub_bank_filters[sub_banks, 0]  # all of a sub-bank's share a group
         spectra = self.spectra(first_filter, samples, filters.sub_bank_duration)
         keep, halfway = range((SWEEP - reach) // 2, (SWEEP + reach) // 2), self.norms.halfway
@@ -146,56 +142,16 @@ class MatchedFilter:
         )
         return power[:, 0] * self.norms.scale[templates[sub_banks]] ** 2, place[:, 0] - reach
 
-    @functools.cached_property
-    def _tile_spectra(self) -> Array:
-        """The shared spectrum of every tile that `loudest` may need."""
-        length = self.filters.band.even_samples(_TILE)
-        centres = np.arange(0, 2 * len(self.series), length) + length // 2
-        return self._shared_spectra(centres, _DURATION)
-
-    def _shared_spectra(self, samples: np.ndarray, seconds: int) -> Array:
-        """Return the spectra of `seconds` of `series`, centred on even samples."""
-        size = seconds * self.filters.complex_rate
-        return self.backend.spectra(self.series, samples // 2 - size // 2, size, range(size))
-
-    def _add_low_bands(
-        self,
-        shared: Array,
-        which: np.ndarray,
-        filter_index: np.ndarray,
-        samples: np.ndarray,
-        seconds: int,
-    ) -> Array:
-        """Return `shared[which]` plus the low band of each filter's group around its sample."""
-        rate = self.filters.sample_rate
-        low_sample, remainder = np.divmod(samples, rate // LOW_RATE)
-        group_start = self.filters.group[filter_index] * self._low_length
-        starts = group_start + low_sample - seconds * LOW_RATE // 2
-        factors = _low_band_factors(rate, seconds)
-        return self.backend.add_spectra(
-            shared, which, self._low_bands, starts, factors, remainder // 2
-        )
+    def _tile_spectra(self, filter_index: np.ndarray, centres: np.ndarray) -> Array:
+        """Return `spectra` of the tiles that are centred on these samples."""
+        return self.spectra(filter_index, centres, DURATION)
 
     def _correlate(self, spectra: Array, filter_index: np.ndarray, reach: int, rate: int) -> Array:
         """Return z at `rate`, for `reach` such samples to each side of each spectrum's centre."""
         distinct, index = np.unique(filter_index, return_inverse=True)
-        filters, size = self.backend.waves(self.waves(distinct, _DURATION)), _DURATION * rate
+        filters, size = self.backend.waves(self.waves(distinct, DURATION)), DURATION * rate
         keep = range(size // 2 - reach, size // 2 + reach + 1)
         return self.backend.correlate(spectra, filters, index, size, keep)
-
-
-@functools.cache
-def _low_band_factors(sample_rate: int, seconds: int) -> np.ndarray:
-    """Return what makes a low band's spectrum ready to add to the shared one; shape (shifts, bins).
-
-    The low band is sampled sparsely, so its transform may start earlier than the shared one.
-    Entry k makes up for 2 k samples, and for the difference in the transforms' sizes.
-    """
-    frequencies = np.arange(seconds * LOW_RATE) / seconds
-    taper = ramp(-frequencies, -LOW_RATE, _LOW_TAPER - LOW_RATE)
-    shifts = np.arange(0, sample_rate // LOW_RATE, 2) / sample_rate  # s
-    phase_factor = np.exp(2j * np.pi * np.outer(shifts, frequencies))
-    return (taper * (sample_rate // 2) / LOW_RATE * phase_factor).astype(np.complex64)
 
 
 @functools.cache

@@ -42,7 +42,7 @@ class WeighedTriggers(Triggers):
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """One detector's part of a chunk, filtered with one bank."""
+    """One detector's part of a chunk, filtered with one part of a bank."""
 
     data: Conditioned
     matched: MatchedFilter
@@ -67,33 +67,46 @@ class Stream:
         """Fit each filter at its sample, and weigh it given the glitches around that."""
         fits = measure_fits(self.matched, self.data.white, filter_index, samples)
         rate = self.glitches.rate(samples)
-        on_track = self.glitches.on_track(samples, fits.duration, fits.snr)
+        on_track = self.glitches.on_track(samples, fits.ringing_time, fits.snr)
         evidence = weigh(fits, self.matched.norms.shapes.bandwidth, rate, on_track)
         return Measurement(self.data, self.matched, filter_index, samples, fits, evidence)
 
 
 def filter_network(
-    filters: Filters, network: Sequence[Conditioned], preselection: Preselection
+    filters: Filters,
+    network: Sequence[Conditioned],
+    preselection: Preselection,
+    wanted: range | None = None,
 ) -> list[Stream]:
     """Filter each detector's data. What two of them saw at once does not count as a glitch."""
-    streams = [filter_detector(filters, data, preselection) for data in network]
+    streams = [filter_detector(filters, data, preselection, wanted) for data in network]
     for own, other in itertools.permutations(range(len(streams)), 2):
         glitches = streams[own].glitches.discounting(streams[other].glitches)
         streams[own] = replace(streams[own], glitches=glitches)
     return streams
 
 
-def filter_detector(filters: Filters, data: Conditioned, preselection: Preselection) -> Stream:
-    """Filter one detector's data, find and weigh its triggers, list its glitches, and veto."""
-    norms = norms_of(filters, data.whitener)
-    matched = MatchedFilter(norms, data.on_device)
-    sensitivity = RelativeSensitivity(norms, data)
+def filter_detector(
+    filters: Filters, data: Conditioned, preselection: Preselection, wanted: range | None = None
+) -> Stream:
+    """Filter one detector's data, find and weigh its triggers, list its glitches, and veto.
 
-    margin = int((EDGE - _OVERHANG) * data.sample_rate)
-    found = find_triggers(matched, range(margin, len(data.white) - margin), preselection)
+    Triggers are sought in all the data, or only around the samples `wanted`.
+    """
+    edge, overhang = int(EDGE * data.sample_rate), int(np.ceil(_OVERHANG * data.sample_rate))
+    first, stop = edge, len(data.white) - edge
+    if wanted is not None:
+        first, stop = max(first, wanted.start), min(stop, wanted.stop)
+    searched = range(first - overhang, stop + overhang)
+
+    norms = norms_of(filters, data.whitener)
+    matched = filters.matched_to(norms, data.on_device, searched, data.missing)
+    sensitivity = RelativeSensitivity(norms, data)
+    found = find_triggers(matched, searched, preselection)
     triggers = _in_gaussian_noise(found, matched, sensitivity)
 
-    is_loud = (triggers.snr > _LOUD_SNR) | (triggers.log_ratio > _LOUD_LOG_BAYES)
+    loud_power = _LOUD_SNR**2 + 2 * np.maximum(filters.coarse.handicap[triggers.sub_bank], 0)
+    is_loud = (triggers.snr**2 > loud_power) | (triggers.log_ratio > _LOUD_LOG_BAYES)
     loud = _measure_triggers(triggers[is_loud], data, matched)
     triggers.log_evidence[is_loud] = loud.evidence.log_evidence
     glitches = find_glitches(loud, triggers.log_ratio[is_loud])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hybridsearch.columns import Columns
-from hybridsearch.filtering.clustering import cluster_in_time
-from hybridsearch.filtering.coarse import PEAK_WINDOW, coarse_peaks
+from hybridsearch.filtering.clustering import loudest_in_window
+from hybridsearch.filtering.coarse import PEAK_WINDOW, coarse_peaks, is_outshone
 from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.preselection import Preselection
 
@@ -37,7 +37,7 @@ def find_triggers(matched: MatchedFilter, searched: range, preselection: Presele
 
     Those must lie at least 2.25 s inside the data.
     """
-    sub_banks, samples = coarse_peaks(matched, preselection)
+    sub_banks, samples = coarse_peaks(matched, searched, preselection)
     inside = np.flatnonzero((samples >= searched.start) & (samples < searched.stop))
     # In this order a sub-bank's filters stay in the processor's cache.
     inside = inside[np.argsort(sub_banks[inside], kind="stable")]
@@ -45,7 +45,8 @@ def find_triggers(matched: MatchedFilter, searched: range, preselection: Presele
     found = Triggers.concatenate([_refine(matched, sub_banks[b], samples[b]) for b in batches])
 
     times, log_odds = found.sample / matched.filters.sample_rate, found.log_prior + found.snr**2 / 2
-    return found[cluster_in_time(times, log_odds, PEAK_WINDOW)]
+    kept = loudest_in_window(matched.filters.family[found.sub_bank], times, log_odds, PEAK_WINDOW)
+    return found[kept[~is_outshone(times[kept], log_odds[kept])]]
 
 
 def _refine(matched: MatchedFilter, sub_banks: np.ndarray, samples: np.ndarray) -> Triggers:

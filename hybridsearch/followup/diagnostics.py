@@ -118,7 +118,7 @@ def sample_triggers(
     The stream begins at GPS `start`, and `searched` is the segment from which they are taken.
     """
     filters, triggers = stream.filters, Triggers.concatenate([stream.triggers, stream.vetoed])
-    merger_time = filters.bank.merger_time[filters.template[triggers.filter_index]]
+    merger_time = filters.part.merger_time[filters.template[triggers.filter_index]]
     time = start + triggers.sample / stream.sample_rate + merger_time
 
     rows = cluster_in_time(time, triggers.snr.astype(float), WINDOW)

@@ -40,7 +40,7 @@ def estimate(
     Those that need a distance are NaN if the scale of any detector's strain was guessed.
     """
     data = EventData.of(streams, template, samples)
-    start = _as_source(streams[0].filters.bank.binaries[template])
+    start = _as_source(streams[0].filters.part.binaries[template])
     power, sigma = data.power(data.amplitude[None], np.zeros_like(data.phase)[None])
     snr = np.sqrt(max(power.item(), 1))
     count = _BATCH * int(np.clip(round((eta0 * snr / _MARGINAL) ** 2), 1, _MOST_BATCHES))

@@ -13,6 +13,7 @@ from typing import Self
 import numpy as np
 from scipy import fft, sparse
 
+from hybridsearch.bank.expansion import Curves
 from hybridsearch.filtering.filters import UNIT_ASD
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.followup.waveform_table import LEAST_MASS_FREQUENCY, nodes_between, waveforms
@@ -45,19 +46,19 @@ class EventData:
     def of(cls, streams: Sequence[Stream], template: int, samples: np.ndarray) -> Self:
         """Return the data around a template that peaks at one of the `samples` in each stream."""
         filters, rate = streams[0].filters, streams[0].sample_rate
-        bank, band = filters.bank, filters.band
-        needed = max(bank.duration[template] + _AFTER, _LEAST_DURATION)
+        part, band = filters.part, filters.band
+        needed = max(part.duration[template] + _AFTER, _LEAST_DURATION)
         seconds = 2 ** int(np.ceil(np.log2(needed)))
-        lowest = 1.5 * LEAST_MASS_FREQUENCY / chirp_mass(*bank.binaries[template, :2])
+        lowest = 1.5 * LEAST_MASS_FREQUENCY / chirp_mass(*part.binaries[template, :2])
         f_lower = max(band.f_lower, np.ceil(lowest))  # only release 0.1.0's banks are so light
         nodes, frequencies, onto_nodes = _grids(f_lower, band.f_upper, seconds, rate)
 
-        def template_at(at: np.ndarray, values: np.ndarray) -> np.ndarray:
+        def template_at(at: np.ndarray, values: Curves) -> np.ndarray:
             return np.interp(at, filters.nodes, values[template]).astype(np.float32)
 
-        amplitude = template_at(nodes, bank.amplitude) / np.float32(UNIT_ASD)
-        dechirp = _phasor(-template_at(frequencies, bank.phase))
-        passing = template_at(nodes, bank.delay) * rate
+        amplitude = template_at(nodes, part.amplitude) / np.float32(UNIT_ASD)
+        dechirp = _phasor(-template_at(frequencies, part.phase))
+        passing = template_at(nodes, part.delay) * rate
 
         weights, products, series = [], [], []
         for stream, sample in zip(streams, samples.tolist(), strict=True):
@@ -70,7 +71,7 @@ class EventData:
             to_peak = np.exp(2j * np.pi * nodes * _peak_lag(series[-1], rate))
             products.append(onto_nodes @ product * to_peak * ~in_hole)
         arrays = np.array(weights), np.array(products), np.array(series)
-        return cls(nodes, amplitude, template_at(nodes, bank.phase), *arrays, samples / rate)
+        return cls(nodes, amplitude, template_at(nodes, part.phase), *arrays, samples / rate)
 
     @property
     def sigma(self) -> np.ndarray:

@@ -76,7 +76,7 @@ def take_snapshot(
     fitted = np.roll(fitted, before + sample - centre)[: before + after]
     asd = amplitude_spectra(stream.data, np.array([sample]))[0] if with_asd else np.empty(0)
     row = {
-        "time": start + centre / rate + filters.bank.merger_time[template],
+        "time": start + centre / rate + filters.part.merger_time[template],
         "detector": detector.encode(),
         "start": start + (centre - before) / rate,
         "strain": _in_half_precision(stream.data.white[centre - before : centre + after]),
@@ -102,7 +102,7 @@ def _whitened_template(stream: Stream, template: int, z: complex, sample: int) -
     frequencies = fft.rfftfreq(size, 1 / stream.sample_rate)
     amplitude, phase, delay = (
         np.interp(frequencies, filters.nodes, at_nodes[template], left=0)
-        for at_nodes in (filters.amplitude, filters.bank.phase, filters.bank.delay)
+        for at_nodes in (filters.amplitude, filters.part.phase, filters.part.delay)
     )
     amplitude *= stream.matched.norms.response_at(_TEMPLATE_DURATION)
     amplitude *= drift.gain_at(sample) @ drift.shares(frequencies)

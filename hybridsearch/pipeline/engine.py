@@ -58,7 +58,7 @@ class Engine:
         if client:
             return replace(self, device=device, no_gpu="", most_workers=None)
         backend, no_gpu = select_backend(device)
-        filters = sum(stage.bank.coarse.neighbours.size for stage in self.banks)
+        filters = sum(stage.filters_held for stage in self.banks)
         most_workers = backend.most_workers(filters)
         return replace(self, device=backend.name, no_gpu=no_gpu, most_workers=most_workers)
 

@@ -43,12 +43,12 @@ class InDetector:
     @property
     def binary(self) -> np.ndarray:
         """The template's mass1, mass2, spin1z and spin2z, shape (4, n)."""
-        return self.stream.filters.bank.binaries[self.template].T
+        return self.stream.filters.part.binaries[self.template].T
 
     @property
     def duration(self) -> np.ndarray:
         """The template's seconds from the start frequency to merger."""
-        return self.stream.filters.bank.duration[self.template]
+        return self.stream.filters.part.duration[self.template]
 
     @functools.cached_property
     def sensitivity(self) -> np.ndarray:

@@ -72,7 +72,7 @@ def _whitened_templates(stream: Stream, filter_index: np.ndarray) -> np.ndarray:
     templates = filters.template[filter_index]
     frequencies = fft.rfftfreq(_DURATION * stream.sample_rate, 1 / stream.sample_rate)
 
-    taper = ramp(filters.bank.delay[templates], 0.1 - _BEFORE, 0.3 - _BEFORE).astype(np.float32)
+    taper = ramp(filters.part.delay[templates], 0.1 - _BEFORE, 0.3 - _BEFORE).astype(np.float32)
     amplitude = filters.interpolate(
         filters.amplitude[templates] * taper, _DURATION, len(frequencies)
     )
@@ -80,6 +80,6 @@ def _whitened_templates(stream: Stream, filter_index: np.ndarray) -> np.ndarray:
     amplitude /= np.linalg.norm(amplitude, axis=1, keepdims=True)
 
     time_shift = (2 * np.pi * frequencies * _BEFORE % (2 * np.pi)).astype(np.float32)
-    phase = filters.interpolate(filters.bank.phase[templates], _DURATION, len(frequencies))
+    phase = filters.interpolate(filters.part.phase[templates], _DURATION, len(frequencies))
     phase -= time_shift
     return amplitude * np.cos(phase) + 1j * amplitude * np.sin(phase)  # quicker than exp

@@ -17,8 +17,9 @@ _PLACEMENT = ("tail_mass", "min_match", "seed")  # settings that an imported ban
 
 def describe_bank(bank: Bank) -> str:
     masses = chirp_mass(bank.binaries[:, 0], bank.binaries[:, 1])
+    coarse = sum(len(part.coarse) for part in bank.parts)
     facts = {
-        "templates": f"{len(bank):,}, reached from {len(bank.coarse):,} coarse ones",
+        "templates": f"{len(bank):,}, reached from {coarse:,} coarse ones",
         "waveform": APPROXIMANT,
         "covers": bank.settings.coverage,
         "chirp mass": f"{masses.min():.1f} to {masses.max():.1f}",

@@ -11,9 +11,11 @@ from hybridsearch.coincidence.candidates import Candidates, find_candidates
 from hybridsearch.coincidence.slides import ChunkSlides
 from hybridsearch.conditioning.transients import MergerTest
 from hybridsearch.filtering.clustering import loudest_in_window
-from hybridsearch.filtering.filters import Filters, lead_time
+from hybridsearch.filtering.filters import Filters
+from hybridsearch.filtering.long_templates import LongFilters
 from hybridsearch.filtering.loud import merger_behind
 from hybridsearch.filtering.preselection import DEFAULT_PRESELECTION, Preselection
+from hybridsearch.filtering.short_templates import ShortFilters
 from hybridsearch.filtering.stream import Stream, filter_network
 from hybridsearch.followup.diagnostics import (
     BackgroundSnapshots,
@@ -52,7 +54,16 @@ class BankStage(TriggerStage):
     def find_events(
         self, data: ConditionedChunk, slides: ChunkSlides, keep_features: bool
     ) -> Findings:
-        streams = self.trigger(data)
+        by_part = [
+            self._search_part(filters, data, slides, keep_features)
+            for filters in self.filters(data.workspace)
+        ]
+        return Findings.concatenate(by_part)
+
+    def _search_part(
+        self, filters: Filters, data: ConditionedChunk, slides: ChunkSlides, keep_features: bool
+    ) -> Findings:
+        streams = self.trigger(filters, data, slides)
         candidates = self.combine(data, streams, slides)
         events = self.rank(data, streams, candidates, keep_features)
 
@@ -65,9 +76,13 @@ class BankStage(TriggerStage):
         snapshots = _snapshots(data, streams, zero_lag)
         return Findings(events[above_floor], parameters, snapshots, diagnostics)
 
-    def trigger(self, data: ConditionedChunk) -> list[Stream]:
-        """Filter each detector's strain with the bank, which gives its triggers and glitches."""
-        return filter_network(self.filters(data.workspace), data.strain, self.preselection)
+    def trigger(
+        self, filters: Filters, data: ConditionedChunk, slides: ChunkSlides
+    ) -> list[Stream]:
+        """Filter each detector's strain with a part of the bank, for its triggers and glitches."""
+        # Short templates find the glitches around the searched time too, which give their rate.
+        wanted = slides.segment if filters.part.is_long else None
+        return filter_network(filters, data.strain, self.preselection, wanted)
 
     def combine(
         self, data: ConditionedChunk, streams: list[Stream], slides: ChunkSlides
@@ -95,15 +110,16 @@ class BankStage(TriggerStage):
             if keep_features:
                 features = inputs
 
-        template, snr = _templates(streams, candidates), np.abs(candidates.z)
-        merger_times = data.gps(candidates.sample) + self.bank.merger_time[template, None]
+        part, template = streams[0].filters.part, _templates(streams, candidates)
+        merger_times = data.gps(candidates.sample) + part.merger_time[template, None]
+        snr = np.abs(candidates.z)
         return Events(
             slide=candidates.slide,
             slides=candidates.slides,
             time=merger_times[np.arange(count), snr.argmax(axis=1)],
             eta0=candidates.eta0,
             w_xgb=w_xgb,
-            total_mass=self.bank.binaries[template, :2].sum(axis=1),
+            total_mass=part.binaries[template, :2].sum(axis=1),
             times=in_detector_columns(data.network, merger_times),
             snr=in_detector_columns(data.network, snr),
             chisq=in_detector_columns(data.network, candidates.chisq),
@@ -115,32 +131,42 @@ class BankStage(TriggerStage):
     ) -> dict[str, np.ndarray]:
         """Return the `TEMPLATE_COLUMNS`: each candidate's template, and estimates of its source."""
         template = _templates(streams, candidates)
+        template_id = streams[0].filters.part.rows[template]
         estimates = np.full((len(candidates), len(ESTIMATES)), np.nan)
-        if self.estimates_sources:
+        if self.estimates_sources and not streams[0].filters.part.is_long:
             for row, (samples, eta0) in enumerate(
                 zip(candidates.sample, candidates.eta0, strict=True)
             ):
                 estimates[row] = estimate(streams, data.network, template[row], samples, eta0)
         return {
             "bank_id": np.full(len(candidates), self.bank_id),
-            "template_id": template,
-            "at_bank_edge": self.bank.at_edge[template],
-            **dict(zip(PARAMETERS, self.bank.binaries[template].T, strict=True)),
+            "template_id": template_id,
+            "at_bank_edge": self.bank.at_edge[template_id],
+            **dict(zip(PARAMETERS, self.bank.binaries[template_id].T, strict=True)),
             **dict(zip(ESTIMATES, estimates.T, strict=True)),
         }
 
     def merger_test(self, workspace: Workspace) -> MergerTest:
         return functools.partial(merger_behind, self.filters(workspace))
 
-    def filters(self, workspace: Workspace) -> Filters:
-        """Return the bank's filters on a back end. They are made for a worker's first chunk."""
+    def filters(self, workspace: Workspace) -> list[Filters]:
+        """Return each part's filters on a back end. They are made for a worker's first chunk."""
         if self.bank not in workspace.cache:
-            workspace.cache[self.bank] = Filters(self.bank, workspace.backend)
+            workspace.cache[self.bank] = [
+                (LongFilters if part.is_long else ShortFilters)(part, workspace.backend)
+                for part in self.bank.parts
+            ]
         return workspace.cache[self.bank]
 
     @property
     def bank(self) -> Bank:
         return read_bank(self.prepared_file, self.modified[0])
+
+    @property
+    def filters_held(self) -> int:
+        """How many filters a device holds for the bank; long ones are made as they are used."""
+        hierarchies = ((part.coarse, part.is_long) for part in self.bank.parts)
+        return sum(len(coarse) if long else coarse.neighbours.size for coarse, long in hierarchies)
 
     @property
     def model(self) -> Model | None:
@@ -152,7 +178,7 @@ class BankStage(TriggerStage):
 
     @property
     def band(self) -> Band:
-        return self.bank.settings.band
+        return self.bank.parts[0].band
 
     @property
     def floor(self) -> float:
@@ -160,11 +186,12 @@ class BankStage(TriggerStage):
 
     @property
     def lead(self) -> int:
-        return lead_time(self.bank)
+        return max(part.lead for part in self.bank.parts)
 
     @property
     def time_offsets(self) -> tuple[float, float]:
-        return self.bank.merger_time.min(), self.bank.merger_time.max()
+        merger_times = [part.merger_time for part in self.bank.parts]
+        return min(map(np.min, merger_times)), max(map(np.max, merger_times))
 
     @property
     def chunk_boundaries(self) -> list[float]:
@@ -184,7 +211,7 @@ def read_model(file: Path, modified: int) -> Model:
 
 
 def _templates(streams: list[Stream], candidates: Candidates) -> np.ndarray:
-    """Return the index in the bank of each candidate's template."""
+    """Return the index in its part of each candidate's template."""
     return streams[0].filters.template[candidates.filter_index]
 
 
@@ -222,7 +249,7 @@ def _diagnostics(
             take_snapshot(stream, name, filter_index, sample, sample, data.start, with_asd=False)
             for (name, stream), sample in zip(network, samples, strict=True)
         ]
-        mass1, mass2 = filters.bank.binaries[filters.template[filter_index], :2]
+        mass1, mass2 = filters.part.binaries[filters.template[filter_index], :2]
         return BackgroundSnapshots(
             **vars(Snapshots.concatenate(by_detector)),
             eta0=events.eta0[index].repeat(len(network)),

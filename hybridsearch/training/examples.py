@@ -139,10 +139,11 @@ def _volume(curves: Sequence[NoiseCurve], bank: Bank) -> float:
     That prior has sensitivity³ / SNR⁴ mergers in each sample and unit of SNR, where two detectors
     in the bank's noise have a sensitivity of one. Here it is that of the likeliest template.
     """
-    power = bank.amplitude[bank.prior.argmax()].astype(float) ** 2
-    nodes, frequencies = bank.inner_product.frequencies, psd_frequencies(bank.settings.band)
+    part = max(bank.parts, key=lambda part: part.prior.max())
+    power = part.amplitude[int(part.prior.argmax())].astype(float) ** 2
+    nodes, frequencies = part.inner_product.frequencies, psd_frequencies(bank.settings.band)
     sigmasq = sum(power @ node_weights(nodes, frequencies, 1 / psd(frequencies)) for psd in curves)
-    sigmasq_in_bank_noise = power @ bank.inner_product.weights
+    sigmasq_in_bank_noise = power @ part.inner_product.weights
     volume = ONE_DETECTOR_SHARE * (sigmasq / sigmasq_in_bank_noise) ** 1.5
     # Integrate over the SNR from the quietest injected, and over the samples between injections.
     return float(volume * QUIETEST**-3 / 3 * SPACING * bank.settings.sample_rate)

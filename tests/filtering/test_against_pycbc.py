@@ -40,7 +40,7 @@ def both(request, filters, simulate):
     matched = MatchedFilter(Norms(filters, whitener), whitener.whiten(CPU, strain))
 
     # The filter that fits best among those of about the right chirp mass.
-    bank = filters.bank
+    bank = filters.part
     filter_index = np.flatnonzero(filters.template < len(bank))
     mass1, mass2 = bank.binaries[filters.template[filter_index], :2].T
     filter_index = filter_index[

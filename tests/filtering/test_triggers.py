@@ -67,9 +67,9 @@ def test_the_coarse_pass_and_its_neighbours_reach_the_best_of_the_whole_bank(
     filters, simulate, masses
 ):
     stream = stream_of(filters, simulate(96, (60, *masses, 20))[0])
-    filter_index = np.flatnonzero(filters.template < len(filters.bank))
+    filter_index = np.flatnonzero(filters.template < len(filters.part))
     samples = np.rint(
-        (60 - filters.bank.merger_time[filters.template[filter_index]]) * RATE
+        (60 - filters.part.merger_time[filters.template[filter_index]]) * RATE
     ).astype(int)
     everywhere = np.sqrt(stream.matched.loudest(filter_index, samples, 100).max())
     assert everywhere > 10

@@ -68,7 +68,7 @@ def test_the_templates_snr_is_that_of_a_plain_matched_filter(simulate, monkeypat
     monkeypatch.setattr(EventData, "of", lambda *given: calls.append(given) or of(*given))
     *_, snr = searched(simulate(32, (20, 12, 9, 20)))
     ((streams, template, samples),) = calls
-    bank, size = streams[0].filters.bank, len(streams[0].data.white)
+    bank, size = streams[0].filters.part, len(streams[0].data.white)
     frequencies = np.fft.rfftfreq(size, 1 / 1024)
     band = frequencies >= 20
     (amplitude,), (phase,) = amplitude_and_phase(bank.binaries[[template]], frequencies[band])

@@ -134,7 +134,7 @@ def test_real_glitches_stay_below_the_threshold(simulate, data):
 
 def test_the_shipped_model_is_small_and_fits_the_shipped_bank(filters):
     assert model_path("bbh").stat().st_size < 5e6
-    assert lineage(Model.read().bank) == lineage(filters.bank.fingerprint)
+    assert lineage(Model.read().bank) == lineage(filters.part.fingerprint)
     assert Engine.of().banks[0].model_file == model_path("bbh")
 
 

@@ -63,13 +63,13 @@ KERNEL respond_complex128(
 
 // Rows from `first` of every spectrum through the first filter, then through the second, and so on.
 KERNEL products(
-    const Complex* spectra, int count, int bins, const Complex* filters, int filter_count,
-    int size, int first, Complex* out)
+    const Complex* spectra, int count, int bins, int first_bin, const Complex* filters,
+    int filter_count, int size, int first, Complex* out)
 {
     each_in_piece(size, [&](int i, int j) {
         const int filter = (first + i) / count, block = (first + i) % count;
         out[i * size + j] = filter < filter_count
-            ? spectra[block * bins + j] * filters[filter * size + j] : Complex{};
+            ? spectra[block * bins + first_bin + j] * filters[filter * size + j] : Complex{};
     });
 }
 

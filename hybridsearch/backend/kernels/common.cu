@@ -20,6 +20,14 @@ __device__ inline Complex operator*(Complex a, Complex b) {
 __device__ inline Complex conjugate(Complex a) { return {a.x, -a.y}; }
 __device__ inline float square(Complex a) { return a.x * a.x + a.y * a.y; }
 
+constexpr float TURNS_IN_A_RADIAN = 0.159154943f;
+
+__device__ inline Complex phasor(float turns) {
+    Complex z;
+    sincospif(2 * turns, &z.y, &z.x);
+    return z;
+}
+
 // A series is zero beyond its ends.
 template <class T>
 __device__ T sample(const T* series, int length, int t) {

@@ -21,6 +21,23 @@ KERNEL add_spectra(
     EACH(j, bins) out[i * bins + j] = j < size ? whole[j] + z[j] * factor[j] : whole[j];
 }
 
+// One band of `join_bands`, written from bin `at` of the results, whose lowest `zeros` it clears.
+KERNEL join_band(
+    const Complex* series, int length, const int* starts, int size, int first, int kept,
+    const float* coordinates, const float* basis, int terms, const float* gain, int zeros, int at,
+    int bins, Complex* out)
+{
+    __shared__ Complex z[LONGEST];
+    const int i = blockIdx.x, start = starts[i];
+    transform(z, size, -1, [&](int t) { return sample(series, length, start + t); });
+    EACH(j, zeros) out[i * bins + j] = Complex{};
+    EACH(j, kept) {
+        float angle = 0;
+        for (int k = 0; k < terms; ++k) angle += coordinates[i * terms + k] * basis[k * kept + j];
+        out[i * bins + at + j] = z[first + j] * phasor(angle * TURNS_IN_A_RADIAN) * gain[i];
+    }
+}
+
 KERNEL waves(
     const float* amplitude, const float* angle, int nodes, const int* below, const float* share,
     int samples, Complex* out)
@@ -28,8 +45,7 @@ KERNEL waves(
     EACH(j, samples) {
         const int node = blockIdx.x * nodes + below[j];
         auto between = [&](const float* y) { return y[node] + (y[node + 1] - y[node]) * share[j]; };
-        Complex turn;
-        sincospif(between(angle) * 0.318309886f, &turn.y, &turn.x);  // that is 1 / pi
+        const Complex turn = phasor(between(angle) * TURNS_IN_A_RADIAN);
         out[blockIdx.x * samples + j] = turn * between(amplitude);
     }
 }

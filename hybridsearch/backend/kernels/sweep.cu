@@ -44,15 +44,32 @@ __device__ inline void turned_radix8(Complex* z, int step, float fraction) {
     radix8(x, z, step);
 }
 
-// Sample t of the output of `filter(f)` is left at z[f * STRIDE + spread(t)].
-template <class Filter>
-__device__ void sweep(Complex* z, const Complex* spectrum, int count, Filter filter) {
+// `FilterSets`. With no terms the table holds each filter's bins, and otherwise its coordinates.
+struct Filters {
+    const Complex* table;
+    const float* basis;
+    int terms, amplitude_terms;
+
+    __device__ Complex at(int filter, int bin) const {
+        if (!terms) return table[filter * SWEEP + bin];
+        const float* own = reinterpret_cast<const float*>(table + filter * ((terms + 1) / 2));
+        const float* functions = basis + bin * terms;
+        float amplitude = 0, turns = 0;
+        for (int k = 0; k < amplitude_terms; ++k) amplitude += own[k] * functions[k];
+        for (int k = amplitude_terms; k < terms; ++k) turns += own[k] * functions[k];
+        return phasor(turns) * amplitude;
+    }
+};
+
+// Sample t of the output of the filter `index(f)` is left at z[f * STRIDE + spread(t)].
+template <class Index>
+__device__ void sweep(Complex* z, const Complex* spectrum, Filters filters, int count, Index index) {
     EACH(n, count * 64) {
-        const int f = n >> 6, a = n >> 3 & 7, b = n & 7;
-        const Complex* h = filter(f);
+        const int f = n >> 6, a = n >> 3 & 7, b = n & 7, filter = index(f);
         Complex x[8];
 #pragma unroll
-        for (int j = 0; j < 8; ++j) x[j] = spectrum[a + 8 * b + 64 * j] * h[a + 8 * b + 64 * j];
+        for (int j = 0; j < 8; ++j)
+            x[j] = spectrum[a + 8 * b + 64 * j] * filters.at(filter, a + 8 * b + 64 * j);
         radix8(x, z + f * STRIDE + spread(64 * a + 8 * b), 1);
     }
     __syncthreads();
@@ -64,16 +81,18 @@ __device__ void sweep(Complex* z, const Complex* spectrum, int count, Filter fil
 }
 
 KERNEL snr_series(
-    const Complex* spectra, const Complex* table, int size, const int* sets, const int* kept,
-    const float* scale, int wanted, int start, const Complex* matrix, int rows, int columns,
-    Complex* out)
+    const Complex* spectra, const Complex* table, int size, const float* basis, int terms,
+    int amplitude_terms, const int* sets, const int* kept, const float* scale, int wanted,
+    int start, const Complex* matrix, int rows, int columns, Complex* out)
 {
     __shared__ Complex z[WIDTH * STRIDE];
     const int batches = (wanted + WIDTH - 1) / WIDTH, i = blockIdx.x / batches;
     const int skipped = blockIdx.x % batches * WIDTH, count = min(WIDTH, wanted - skipped);
     const int first = i * wanted + skipped;
-    const Complex* set = table + sets[i] * size * SWEEP;
-    sweep(z, spectra + i * SWEEP, count, [&](int f) { return set + kept[first + f] * SWEEP; });
+    const Filters filters{table, basis, terms, amplitude_terms};
+    sweep(z, spectra + i * SWEEP, filters, count, [&](int f) {
+        return sets[i] * size + kept[first + f];
+    });
     EACH(n, count * columns) {
         const int f = n / columns, column = n % columns;
         Complex sum{};
@@ -88,15 +107,17 @@ constexpr int MOST_RUNS = 64;  // of one filter
 
 // `out` has the powers, and from `results` on their places.
 KERNEL peaks(
-    const Complex* spectra, const Complex* table, int size, const int* sets,
-    const Complex* halfway, int start, int bins, int bin_size, int results, float* out)
+    const Complex* spectra, const Complex* table, int size, const float* basis, int terms,
+    int amplitude_terms, const int* sets, const Complex* halfway, int start, int bins, int bin_size,
+    int results, float* out)
 {
     __shared__ Complex z[WIDTH * STRIDE];
     __shared__ float2 found[MOST_RUNS * WIDTH];
     const int batches = (size + WIDTH - 1) / WIDTH, i = blockIdx.x / batches;
     const int skipped = blockIdx.x % batches * WIDTH, count = min(WIDTH, size - skipped);
     const int first = sets[i] * size + skipped, runs = (bin_size + RUN - 1) / RUN;
-    sweep(z, spectra + i * SWEEP, count, [&](int f) { return table + (first + f) * SWEEP; });
+    const Filters filters{table, basis, terms, amplitude_terms};
+    sweep(z, spectra + i * SWEEP, filters, count, [&](int f) { return first + f; });
     EACH(n, bins * runs * WIDTH) {
         const int f = n % WIDTH, low = n / WIDTH % runs * RUN;
         if (f >= count) continue;
