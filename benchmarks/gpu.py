@@ -26,7 +26,8 @@ from scipy.spatial import KDTree
 from timing import ROOT, apart, profile, run
 
 from hybridsearch.backend.base import SWEEP
-from hybridsearch.backend.select import select_backend
+from hybridsearch.backend.card import LocalCard
+from hybridsearch.backend.cuda import CudaBackend
 from hybridsearch.filtering.stream import filter_detector
 from hybridsearch.pipeline.chunks import read_chunk
 from hybridsearch.pipeline.condition import condition_chunk
@@ -34,6 +35,7 @@ from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.search import plan_slides
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.stages.events import Events
+from hybridsearch.stages.interface import Workspace
 from hybridsearch.strain.sources import open_sources
 from hybridsearch.workers import run_tasks
 from hybridsearch.workers.processes import cores
@@ -47,8 +49,21 @@ KINDS = {  # files, and what is in them
 }
 
 
+def use_own_card():
+    """Make every engine in this process use the card directly, so that its calls can be timed."""
+    import cupy
+
+    Engine.workspace = Workspace(CudaBackend(LocalCard(cupy)))
+    return Engine.workspace.backend.card
+
+
+def profile_on_card(paths):
+    use_own_card()
+    return profile(paths)
+
+
 def card_name():
-    card = select_backend("cuda")[0].card.cupy.cuda.runtime.getDeviceProperties(0)
+    card = use_own_card().cupy.cuda.runtime.getDeviceProperties(0)
     return f"{card['name'].decode()} and {cores()} cores"
 
 
@@ -94,7 +109,8 @@ def time_filters(path, bank):
     """The kernel against plain CuPy, on the calls that one detector's chunk makes of it."""
     import cupy
 
-    engine = Engine.of(bank, None, "cuda")
+    use_own_card()
+    engine = Engine.of(bank, None, "cpu")
     (stage,), workspace, backend = engine.banks, engine.workspace, engine.workspace.backend
     wait, launch, calls = cupy.cuda.Device().synchronize, backend.card.run, []
     filters, chunk = stage.filters(workspace), engine.plan(open_sources(path))[1]
@@ -133,7 +149,8 @@ def time_filters(path, bank):
 def count_traffic(paths):
     import cupy
 
-    engine = Engine.of(device="cuda")
+    use_own_card()
+    engine = Engine.of(device="cpu")
     backend, chunks = engine.workspace.backend, engine.plan(open_sources(*paths))
     engine.banks[0].filters(engine.workspace)
     backend.card.counts.clear()
@@ -200,7 +217,7 @@ class Benchmark:
         for kind in KINDS:
             print(f"  {kind}: {apart(count_traffic, self._files(kind)[:2])}", flush=True)
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"
-        costs = [apart(profile, self._files("noise")[:2], device)[1] for device in ("cpu", "cuda")]
+        costs = [apart(how, self._files("noise")[:2])[1] for how in (profile, profile_on_card)]
         del os.environ["CUDA_LAUNCH_BLOCKING"]
         for stage in costs[0]:
             print(

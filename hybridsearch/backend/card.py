@@ -3,6 +3,7 @@
 import collections
 import functools
 import math
+from abc import ABC, abstractmethod
 from importlib import resources
 from typing import Any
 
@@ -12,7 +13,9 @@ from hybridsearch.backend.base import Array
 
 _FILES = ("common", "blocks", "filters", "sweep", "coherent")
 THREADS = 256  # in a block; MOST_THREADS in the kernels
-_WORKING = 1200 << 20  # bytes that a process needs for CUDA itself and for its largest batches
+# Bytes that a worker needs beside its filters, by estimate: 800 MB for its plans and its largest
+# batches, and up to 300 MB for a chunk's series in each of three detectors.
+_WORKING = 1700 << 20
 _ALIGNMENT = 128  # bytes
 
 
@@ -21,8 +24,38 @@ def kernel_source() -> str:
     return "\n".join((folder / f"{name}.cu").read_text(encoding="utf-8") for name in _FILES)
 
 
-class Card:
-    """The current device.
+class Card(ABC):
+    """A GPU. Its arrays can be measured and cut into rows, and are otherwise opaque."""
+
+    free: int  # bytes, when it was opened
+
+    def room(self, filter_bytes: int) -> int:
+        """Return how many workers fit on it, each with so many bytes of filters."""
+        return self.free // (_WORKING + filter_bytes)
+
+    @abstractmethod
+    def empty(self, kind: Any, *shape: int) -> Array:
+        """Return an array whose values are not set."""
+
+    @abstractmethod
+    def upload(self, array: np.ndarray) -> Array:
+        """Return a copy on the card."""
+
+    @abstractmethod
+    def download(self, array: Array) -> np.ndarray:
+        """Return a copy on the host, once all the earlier operations are done."""
+
+    @abstractmethod
+    def transform(self, name: str, blocks: Array, size: int) -> Array:
+        """Apply `rfft`, `irfft` or `ifft` to each block, without normalising."""
+
+    @abstractmethod
+    def run(self, name: str, thread_blocks: int, *arguments: Any) -> None:
+        """Launch a kernel. Integers become `int`, and host arrays go up in a single transfer."""
+
+
+class LocalCard(Card):
+    """This thread's current device and stream.
 
     Attributes
     ----------
@@ -37,11 +70,7 @@ class Card:
         self._kernel = functools.cache(module.get_function)
         self._done = cupy.cuda.Event(block=True, disable_timing=True)
         self.transform("irfft", self.upload(np.zeros((1, 5), "c8")), 8)  # fails now if ever
-
-    def room(self, filter_bytes: int) -> int:
-        """Return how many processes fit on all the cards, each with so many bytes of filters."""
-        runtime = self.cupy.cuda.runtime
-        return runtime.getDeviceCount() * (runtime.memGetInfo()[0] // (_WORKING + filter_bytes))
+        self.free = cupy.cuda.runtime.memGetInfo()[0]
 
     def empty(self, kind: Any, *shape: int) -> Array:
         return self.cupy.empty(shape, kind)
@@ -63,13 +92,11 @@ class Card:
         return out
 
     def transform(self, name: str, blocks: Array, size: int) -> Array:
-        """Apply the transform of that `name` in `cupy.fft` to each block, without normalising."""
         self.counts["transforms"] += 1
         norm = "forward" if name.startswith("i") else "backward"
         return getattr(self.cupy.fft, name)(blocks, size, norm=norm)
 
     def run(self, name: str, thread_blocks: int, *arguments: Any) -> None:
-        """Launch a kernel. Integers become `int`, and host arrays go up in a single transfer."""
         if not thread_blocks:
             return
         values = [_as_parameter(argument) for argument in arguments]

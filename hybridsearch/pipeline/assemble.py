@@ -163,7 +163,7 @@ def _time_within(segments: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 def _data_notes(
     merged: MergedResults, coverage: Coverage, networks: NamedSegments, detectors: list[str]
 ) -> dict[str, Any]:
-    """Return the settings that say which data were used, and what was guessed about them."""
+    """Return the settings that say which data and devices were used, and what was guessed."""
     has_no_range = np.isnan(merged.noise.range[:, 0])
     uncalibrated = set(merged.noise.detector[has_no_range].astype(str).tolist())
     out_of_lock_seconds = {}
@@ -179,6 +179,8 @@ def _data_notes(
         "unknown_units": sorted(uncalibrated - merged.whitened),
         "out_of_lock_seconds": out_of_lock_seconds,
         "repeated_seconds": coverage.repeated,
+        "device": ", ".join(sorted(merged.devices)),
+        "no_gpu": max(merged.no_gpu),  # one reason, if any worker had one
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from hybridsearch import __version__
-from hybridsearch.backend.select import select_backend
+from hybridsearch.backend.select import is_stale, room_by_card, select_backend
 from hybridsearch.bank.bank import DEFAULT_BANK
 from hybridsearch.coincidence.slides import ChunkSlides, Slides
 from hybridsearch.conditioning.condition import EDGE
@@ -57,9 +57,10 @@ class Engine:
         """
         if client:
             return replace(self, device=device, no_gpu="", most_workers=None)
-        backend, no_gpu = select_backend(device)
-        filters = sum(stage.filters_held for stage in self.banks)
-        most_workers = backend.most_workers(filters)
+        backend, no_gpu = select_backend(device, self._filters)
+        most_workers = None
+        if backend.name == "cuda":  # this process may search too, so it keeps its own place
+            most_workers = max(sum(room_by_card(self._filters).values()) - 1, 1)
         return replace(self, device=backend.name, no_gpu=no_gpu, most_workers=most_workers)
 
     def without_estimates(self) -> Self:
@@ -121,7 +122,9 @@ class Engine:
         """Read a chunk, split it where a detector has a long gap, and search each stretch."""
         lacking, stretches, out_of_lock = read_chunk(chunk, self.lead)
         results = [self.search_stretch(stretch, slides, keep_features) for stretch in stretches]
-        return ChunkResult(results, lacking, out_of_lock)
+        workspace, no_gpu = self._prepared
+        device = workspace.backend.name
+        return ChunkResult(results, lacking, out_of_lock, device, self.no_gpu or no_gpu)
 
     def search_stretch(
         self, stretch: Chunk, slides: Slides, keep_features: bool = False
@@ -139,7 +142,20 @@ class Engine:
     @property
     def workspace(self) -> Workspace:
         """This process's back end for these stages."""
-        return _workspace(self.stages, self.device)
+        return self._prepared[0]
+
+    @property
+    def _prepared(self) -> tuple[Workspace, str]:
+        """The `workspace`, and the reason if `auto` took the CPU in this process."""
+        needs = self.stages, self.device, self._filters
+        if is_stale(_workspace(*needs)[0].backend):
+            _workspace.cache_clear()
+        return _workspace(*needs)
+
+    @property
+    def _filters(self) -> int:
+        """How many filters a worker holds."""
+        return sum(stage.filters_held for stage in self.banks)
 
     # What the stages are
 
@@ -176,7 +192,7 @@ class Engine:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What the events file records of the stages and the device."""
+        """What the events file records of the stages."""
         files = [file for stage in self.banks for file in (stage.bank_file, stage.model_file)]
         return {
             "banks": [stage.name for stage in self.banks],
@@ -187,14 +203,15 @@ class Engine:
             "f_lower": self.f_lower,
             "floor": min(stage.floor for stage in self.stages),
             "ranking": self.ranking,
-            "device": self.device,
-            "no_gpu": self.no_gpu,
         }
 
 
 @functools.lru_cache(maxsize=2)  # filters are large, so only the latest searches' are kept
-def _workspace(stages: tuple[TriggerStage, ...], device: str) -> Workspace:
-    return Workspace(select_backend(device)[0])
+def _workspace(
+    stages: tuple[TriggerStage, ...], device: str, filters: int
+) -> tuple[Workspace, str]:
+    backend, no_gpu = select_backend(device, filters)
+    return Workspace(backend), no_gpu
 
 
 def _slides_for(stage: TriggerStage, stretch: Chunk, slides: Slides) -> ChunkSlides:

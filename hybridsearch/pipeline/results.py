@@ -85,6 +85,8 @@ class ChunkResult:
     stretches: list[StretchResult]
     lacking: NamedSegments  # by reason, the time in which too few detectors had usable data
     out_of_lock: NamedSegments  # by detector, whether or not the others were searched then
+    device: str  # that searched it
+    no_gpu: str  # why no GPU did, if one was wanted
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,8 @@ class MergedResults:
     removed: NamedSegments
     inpainted: NamedSegments
     whitened: set[str]
+    devices: set[str]
+    no_gpu: set[str]
     stretches: Stretches
     noise: Noise
     background: BackgroundEvents
@@ -177,6 +181,8 @@ _NOTHING = MergedResults(
     removed={},
     inpainted={},
     whitened=set(),
+    devices=set(),
+    no_gpu=set(),
     stretches=Stretches.none(),
     noise=Noise.none(),
     background=BackgroundEvents.none(),
@@ -194,6 +200,8 @@ def _concatenated(parts: Sequence[MergedResults]) -> MergedResults:
         removed=union_by_name(part.removed for part in parts),
         inpainted=union_by_name(part.inpainted for part in parts),
         whitened={name for part in parts for name in part.whitened},
+        devices={name for part in parts for name in part.devices},
+        no_gpu={reason for part in parts for reason in part.no_gpu},
         stretches=Stretches.concatenate([part.stretches for part in searched]),
         noise=Noise.concatenate([part.noise for part in searched]),
         background=BackgroundEvents.concatenate([part.background for part in searched]),
@@ -210,7 +218,14 @@ def _of_chunk(
     A worker searches through short gaps, and a little way into any veto beside its chunk. The
     events there are dropped. `vetoed` gives the segments in which a network may have none.
     """
-    yield replace(_NOTHING, chunks=1, lacking=result.lacking, out_of_lock=result.out_of_lock)
+    yield replace(
+        _NOTHING,
+        chunks=1,
+        lacking=result.lacking,
+        out_of_lock=result.out_of_lock,
+        devices={result.device},
+        no_gpu={result.no_gpu},
+    )
     for stretch in result.stretches:
         time = stretch.events.time
         is_dropped = contains(result.lacking["gap"], time) | contains(vetoed(stretch.network), time)

@@ -46,6 +46,7 @@ from hybridsearch.workers.digests import code_digest, digest, file_contents, fil
 
 _FORMAT_VERSION = 1
 _SEGMENTS = ("lacking", "out_of_lock", "removed", "inpainted")
+_SETS = ("whitened", "devices", "no_gpu")
 _MOST_NAMED = 10  # shards in an error
 _REMEDY = "give the outputs of hybrid-search --shard"
 
@@ -136,14 +137,11 @@ def merge(
     first = shards[in_order[0]]
     _refuse_other_ranking(first, bank, model)
 
-    devices = ", ".join(sorted({shard.settings["device"] for shard in shards}))
-    no_gpu = first.settings["no_gpu"] if devices == "cpu" else ""
-    settings = first.settings | {"device": devices, "no_gpu": no_gpu}
     coverage = _read(paths[in_order[0]], _read_coverage)
     progress = tqdm(in_order, "Reading", leave=False, delay=2)
     parts = (_read(paths[index], _read_results) for index in progress)
     merged = MergedResults.join(parts, coverage).without_repeats()
-    result = assemble(merged, coverage, settings)
+    result = assemble(merged, coverage, first.settings)
     if background is None:
         return result
     earlier = EarlierSearch.of(background)
@@ -260,7 +258,8 @@ def _read_coverage(file: h5py.File) -> Coverage:
 
 
 def _write_results(file: h5py.File, results: MergedResults) -> None:
-    file.attrs.update(chunks=results.chunks, whitened=_json(sorted(results.whitened)))
+    file.attrs["chunks"] = results.chunks
+    file.attrs.update({name: _json(sorted(getattr(results, name))) for name in _SETS})
     for name in _SEGMENTS:
         _write_columns(file, f"segments/{name}", getattr(results, name))
     _write_columns(file, "stretches", vars(results.stretches))
@@ -282,13 +281,14 @@ def _read_results(file: h5py.File) -> MergedResults:
     event = columns.pop("event")
     kept = {row: Snapshots(**columns)[event == row] for row in np.unique(event).tolist()}
     snapshots = [kept.get(row) for row in range(len(events))]
+    by_name: dict[str, Any] = {name: set(json.loads(file.attrs[name])) for name in _SETS}
+    by_name |= {name: read_arrays(file[f"segments/{name}"]) for name in _SEGMENTS}
     return MergedResults(
         chunks=int(file.attrs["chunks"]),
-        whitened=set(json.loads(file.attrs["whitened"])),
         stretches=Stretches(**read_arrays(file["stretches"])),
         noise=Noise(**read_arrays(file["noise"])),
         background=BackgroundEvents(**read_arrays(file["background"])),
         zero_lag=Findings(events, read_arrays(file["parameters"]), snapshots),
         diagnostics=Diagnostics.read(file),
-        **{name: read_arrays(file[f"segments/{name}"]) for name in _SEGMENTS},
+        **by_name,
     )

@@ -146,7 +146,8 @@ def _bank_notes(settings: Mapping[str, Any]) -> list[str]:
 
 def _gpu_notes(settings: Mapping[str, Any]) -> list[str]:
     reason = settings.get("no_gpu")
-    return [f"No GPU was used, because {reason}."] if reason else []
+    share = " for some chunks" if "cuda" in settings.get("device", "") else ""
+    return [f"No GPU was used{share}, because {reason}."] if reason else []
 
 
 def _time_left_out(result: SearchResult) -> list[str]:

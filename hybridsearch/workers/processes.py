@@ -49,9 +49,9 @@ def on_processes(
 
 
 def _can_fork() -> bool:
-    """Return whether a fork is safe: macOS's libraries, CUDA and threads' locks do not survive."""
+    """Return whether a fork is safe: macOS's libraries and threads' locks do not survive one."""
     threads = [thread for thread in threading.enumerate() if not isinstance(thread, TMonitor)]
-    return sys.platform == "linux" and len(threads) == 1 and not _cards()
+    return sys.platform == "linux" and len(threads) == 1
 
 
 def _count(workers: int | None, tasks: int) -> int:
@@ -78,7 +78,7 @@ def _pooled(
     pool: list[_Worker] = []
     next_due = 0
     try:
-        pool.extend(_Worker(function, number, fork) for number in range(count))
+        pool.extend(_Worker(function, fork) for _ in range(count))
         while next_due < len(tasks):
             for worker in pool:
                 if worker.task is None and waiting and waiting[0] < next_due + AHEAD * count:
@@ -101,7 +101,7 @@ def _pooled(
                             "if memory ran out use fewer --workers, or else check the input files"
                         ) from None
                     waiting.appendleft(index)
-                    pool[number] = _Worker(function, number, fork)
+                    pool[number] = _Worker(function, fork)
 
             if not answered:  # so no worker is left idle while the caller handles this result
                 yield results.pop(next_due)
@@ -118,7 +118,7 @@ class _Died(Exception):
 class _Worker:
     """A process that is given one task at a time. `task` is the index of the one that it has."""
 
-    def __init__(self, function: Callable[[Any], Any], number: int, fork: bool) -> None:
+    def __init__(self, function: Callable[[Any], Any], fork: bool) -> None:
         self.task: int | None = None
         self.pipe, theirs = multiprocessing.Pipe()
         if fork:
@@ -129,7 +129,10 @@ class _Worker:
             from joblib.externals.loky.backend import get_context
 
             self._process = get_context("loky").Process(
-                target=_serve, args=(function, theirs), daemon=True, env=_environment(number)
+                target=_serve,
+                args=(function, theirs),
+                daemon=True,
+                env=dict.fromkeys(_THREADS, "1"),
             )
         with theirs, _ctrl_c_deferred():
             self._process.start()
@@ -170,24 +173,6 @@ def _ctrl_c_deferred() -> Iterator[None]:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # a worker inherits it
         undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
-
-
-def _environment(number: int) -> dict[str, str]:
-    """Return a worker's variables: one thread, and one of this process's GPUs in turn."""
-    environment = dict.fromkeys(_THREADS, "1")
-    if cards := _cards():
-        environment["CUDA_VISIBLE_DEVICES"] = cards[number % len(cards)]
-    return environment
-
-
-def _cards() -> list[str]:
-    """Return the GPUs that this process may be using."""
-    try:
-        count = sys.modules["cupy.cuda"].runtime.getDeviceCount()
-    except (KeyError, RuntimeError):  # CuPy is not in use, or finds no driver or card
-        return []
-    visible = os.getenv("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
 
 def _serve(function: Callable[[Any], Any], pipe: Connection, *inherited: Connection) -> None:

@@ -1,5 +1,6 @@
 """CuPy where there is a GPU. Elsewhere a stand-in, which like CuPy keeps host and device apart."""
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -8,6 +9,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,8 +18,12 @@ import numpy as np
 import pytest
 from scipy import fft
 
+from hybridsearch.backend import shared_card
+from hybridsearch.backend.card import LocalCard
+from hybridsearch.backend.card_server import Server
 from hybridsearch.backend.cpu import CpuBackend
-from hybridsearch.backend.select import select_backend
+from hybridsearch.backend.cuda import CudaBackend
+from hybridsearch.pipeline import engine
 
 C_TYPES = {"Complex": "c8", "double2": "c16", "float": "f4", "double": "f8", "int": "i4"}
 
@@ -53,24 +60,26 @@ class Pointer:
 
 
 @functools.cache
-def compile_for_host(code):
+def compile_for_host(code, folder):
     with tempfile.TemporaryDirectory() as scratch:
-        library, shim = Path(scratch, "kernels.so"), Path(__file__).with_name("host.h")
+        library, shim = Path(folder or scratch, "kernels.so"), Path(__file__).with_name("host.h")
         options = ["-std=c++17", "-O2", "-shared", "-fPIC", "-include", shim, "-o", library]
         source = code + "".join(
             f"LAUNCHER({name})\n" for name in re.findall(r"KERNEL (\w+)\(", code)
         )
-        subprocess.run(["c++", *options, "-x", "c++", "-"], input=source, text=True, check=True)
-        return ctypes.CDLL(str(library))
+        if not library.exists():
+            subprocess.run(["c++", *options, "-x", "c++", "-"], input=source, text=True, check=True)
+        return ctypes.PyDLL(str(library))  # it holds the GIL, as host.h runs one kernel at a time
 
 
 class RawModule:
     """The real source, run on the host. It checks the arguments, which CuPy passes blindly."""
 
     hurry = False  # whether one thread does the work of each block
+    folder = None  # in which processes may share the compiled code
 
     def __init__(self, code, options):
-        self.code, self.compile = code, functools.partial(compile_for_host, code)
+        self.code, self.compile = code, functools.partial(compile_for_host, code, self.folder)
 
     def get_function(self, name):
         signature = re.search(rf"KERNEL {name}\((.*?)\)", self.code, re.DOTALL)[1]
@@ -98,18 +107,22 @@ def transform(name):
     )
 
 
-def nothing():
+def nothing(*_):
     pass
 
 
 # Only what the back end uses. Before adding to it, check that CuPy has the same.
 STAND_IN = SimpleNamespace(
+    __spec__=ModuleSpec("cupy", None),
+    get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=nothing),
     empty=lambda shape, kind: DeviceArray(np.full(shape, np.nan, kind)),
     asarray=lambda array, order: DeviceArray(np.array(array, order=order)),
     ndarray=lambda shape, kind, start: DeviceArray(np.ndarray(shape, kind, start.onwards)),
     fft=SimpleNamespace(**{name: transform(name) for name in ("rfft", "irfft", "ifft")}),
     cuda=SimpleNamespace(
         alloc_pinned_memory=bytearray,
+        Device=lambda index: SimpleNamespace(use=nothing),
+        Stream=lambda non_blocking: contextlib.nullcontext(SimpleNamespace(synchronize=nothing)),
         Event=lambda block, disable_timing: SimpleNamespace(record=nothing, synchronize=nothing),
         runtime=SimpleNamespace(getDeviceCount=lambda: 1, memGetInfo=lambda: (7 << 30, 8 << 30)),
     ),
@@ -125,14 +138,36 @@ def has_card():
 
 
 @pytest.fixture
-def cuda(monkeypatch):
+def served_here(monkeypatch):
+    """Each card is served by a thread in place of a process, so that a test can spoil it."""
+    if sys.platform != "linux":
+        pytest.skip("cards are served on Linux only")
+    threads = []
+
+    def start(listener, index):
+        own = listener.dup()
+        threads.append(threading.Thread(target=lambda: Server(index).serve(own), daemon=True))
+        threads[-1].start()
+
+    monkeypatch.setattr(shared_card, "start_server", start)
+    engine._workspace.cache_clear()
+    yield
+    shared_card.close_cards()
+    engine._workspace.cache_clear()
+    for thread in threads:
+        thread.join(30)
+        assert not thread.is_alive()
+
+
+@pytest.fixture
+def cuda(monkeypatch, served_here):
     if has_card():
         sys.modules["cupy"].cuda.set_allocator(None)  # a pool would hide faults from the sanitizer
     else:
         if not shutil.which("c++"):
             pytest.skip("there is neither a GPU nor a C++ compiler to simulate one")
         monkeypatch.setitem(sys.modules, "cupy", STAND_IN)
-    return select_backend("cuda")[0]
+    return CudaBackend(LocalCard(sys.modules["cupy"]))
 
 
 @pytest.fixture

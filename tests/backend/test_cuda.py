@@ -1,6 +1,7 @@
 import ctypes
 import re
 import sys
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 from bank_strain import make_strain
 
 from hybridsearch import search
-from hybridsearch.backend.card import Card, kernel_source
+from hybridsearch.backend.card import LocalCard, kernel_source
 from hybridsearch.backend.select import select_backend
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
@@ -73,23 +74,14 @@ def test_a_chunk_takes_few_transfers_and_launches(quick_cuda, monkeypatch):
     assert quick_cuda.card.counts["uploads"] <= quick_cuda.card.counts["launches"] <= 110
 
 
-@pytest.mark.parametrize(("free", "asked", "workers"), [(7, 16, 5), (70, 16, 16), (0.5, 4, 1)])
-def test_workers_fit_the_free_memory(cuda, monkeypatch, free, asked, workers):
-    runtime = cuda.card.cupy.cuda.runtime
-    monkeypatch.setattr(runtime, "memGetInfo", lambda: (int(free * 2**30), 80 << 30))
-    monkeypatch.setattr(runtime, "getDeviceCount", lambda: 1)
-    monkeypatch.setattr("hybridsearch.pipeline.engine.run_tasks", lambda *given: given[2])
-    assert Engine.of(device="cuda").map(abs, [], asked, "") == workers
-
-
 def test_auto_takes_a_sound_gpu_after_running_every_kernel(cuda, monkeypatch):
-    launched, run = set(), Card.run
+    launched, run = set(), LocalCard.run
 
     def record(card, name, *arguments):
         launched.add(name)
         run(card, name, *arguments)
 
-    monkeypatch.setattr(Card, "run", record)
+    monkeypatch.setattr(LocalCard, "run", record)
     backend, reason = select_backend("auto")
     assert (backend.name, reason) == ("cuda", "")
     assert launched == set(KERNELS)
@@ -97,7 +89,7 @@ def test_auto_takes_a_sound_gpu_after_running_every_kernel(cuda, monkeypatch):
 
 def spoil(monkeypatch, kernel, fault):
     """Make a kernel's output, which is its last argument, go through `fault`."""
-    run = Card.run
+    run = LocalCard.run
 
     def faulty(card, name, *arguments):
         run(card, name, *arguments)
@@ -109,7 +101,7 @@ def spoil(monkeypatch, kernel, fault):
             else:
                 output.set(values)
 
-    monkeypatch.setattr(Card, "run", faulty)
+    monkeypatch.setattr(LocalCard, "run", faulty)
 
 
 @pytest.mark.parametrize("factor", [1.01, np.nan])
@@ -140,17 +132,24 @@ def test_a_faulty_gpu_costs_no_event_and_the_summary_says_why(
     assert re.search(cause, " ".join(search_notes(result)))
 
 
-def no_driver(code, options):
+def no_driver():
     raise RuntimeError("cudaErrorInsufficientDriver\nand more")
+
+
+NO_DRIVER = SimpleNamespace(
+    __spec__=ModuleSpec("cupy", None),
+    cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=no_driver)),
+)
 
 
 @pytest.mark.parametrize(
     ("cupy", "cause", "remedy"),
     [
         (None, "CuPy is not installed", r"pip install 'cupy-cuda12x\[ctk\]'"),
-        (SimpleNamespace(RawModule=no_driver), "cudaErrorInsufficientDriver", "nvidia-smi"),
+        (NO_DRIVER, "cudaErrorInsufficientDriver", "nvidia-smi"),
     ],
 )
+@pytest.mark.usefixtures("served_here")
 def test_without_a_gpu_cuda_gives_the_remedy_and_auto_the_cause(monkeypatch, cupy, cause, remedy):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     with pytest.raises(InputError, match=f"{cause}.*{remedy}"):

@@ -2,10 +2,8 @@ import functools
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 from hybridsearch.errors import InputError
 from hybridsearch.workers import run_tasks
-from hybridsearch.workers.processes import _LONG_RUN, AHEAD, TRIES, _environment
+from hybridsearch.workers.processes import _LONG_RUN, AHEAD, TRIES
 
 
 @pytest.fixture(params=["alone", "threaded"])
@@ -95,12 +93,3 @@ def test_an_error_stops_the_other_workers(run):
     with pytest.raises(InputError, match="is damaged"):
         list(run(work, range(4)))
     assert time.monotonic() - start < 30
-
-
-@pytest.mark.parametrize(("visible", "cards"), [("", "0101"), ("5,7", "5757")])
-def test_workers_take_gpus_in_turn(monkeypatch, visible, cards):
-    runtime = SimpleNamespace(getDeviceCount=lambda: 2)
-    cuda = SimpleNamespace(runtime=runtime)
-    monkeypatch.setitem(sys.modules, "cupy.cuda", cuda)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert "".join(_environment(n)["CUDA_VISIBLE_DEVICES"] for n in range(4)) == cards
