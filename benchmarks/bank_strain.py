@@ -22,7 +22,7 @@ _bank = functools.cache(Bank.read)
 
 def make_strain(start, seconds, seed, network=("H1", "L1"), snr=None, glitches=0):
     """Series, and the times of mergers whose SNR in H1 is log-uniform over the range `snr`."""
-    rng, bank = np.random.default_rng([seed, start]), _bank()
+    rng, bank = np.random.default_rng([seed, start]), _bank().parts[0]
     noise = [GaussianNoise.between(name, start, start + seconds, _CURVE, seed) for name in network]
     strain = {series.detector: series.read(0, series.length) for series in noise}
     times = np.arange(20, seconds - 10, SPACING) if snr else np.zeros(0, int)
@@ -41,7 +41,7 @@ def make_strain(start, seconds, seed, network=("H1", "L1"), snr=None, glitches=0
 
 
 def _waveform(bank, template):
-    nodes, within = bank.inner_product.frequencies, np.maximum(_FREQUENCIES, bank.settings.f_lower)
+    nodes, within = bank.inner_product.frequencies, np.maximum(_FREQUENCIES, bank.band.f_lower)
     phase = CubicSpline(np.log(nodes), bank.phase[template])(np.log(within))
     phase += 2 * np.pi * _FREQUENCIES * bank.merger_time[template]
     amplitude = np.interp(_FREQUENCIES, nodes, bank.amplitude[template])

@@ -113,7 +113,7 @@ def time_filters(path, bank):
     engine = Engine.of(bank, None, "cpu")
     (stage,), workspace, backend = engine.banks, engine.workspace, engine.workspace.backend
     wait, launch, calls = cupy.cuda.Device().synchronize, backend.card.run, []
-    filters, chunk = stage.filters(workspace), engine.plan(open_sources(path))[1]
+    filters, chunk = stage.filters(workspace)[0], engine.plan(open_sources(path))[1]
     (stretch,), seconds = read_chunk(chunk, engine.lead)[1], chunk.search[1] - chunk.search[0]
     data = condition_chunk(stretch, [stage], workspace)[0].strain[0]
     whole = median_time(lambda: filter_detector(filters, data, stage.preselection), wait)
@@ -121,11 +121,11 @@ def time_filters(path, bank):
     filter_detector(filters, data, stage.preselection)
     calls = [call for call in calls if call[0] == "peaks"][:2]
 
-    sets = [(call[3].reshape(-1, call[4], SWEEP), cupy.asarray(call[5])) for call in calls]
+    sets = [(call[3].reshape(-1, call[4], SWEEP), cupy.asarray(call[8])) for call in calls]
     chosen = [table if len(table) == 1 else table[index] for table, index in sets]
 
     def plain():
-        for (_, _, spectra, _, size, _, _, start, bins, bin_size, *_), rows in zip(
+        for (_, _, spectra, _, size, _, _, _, _, _, start, bins, bin_size, *_), rows in zip(
             calls, chosen, strict=True
         ):
             z = cupy.fft.ifft(spectra[:, None] * rows, norm="forward")

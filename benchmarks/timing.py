@@ -17,7 +17,11 @@ ROOT = Path(__file__).resolve().parents[1]
 STAGES = {
     "read and inflate": ["chunks.py:read_chunk"],
     "condition": ["condition.py:condition_chunk"],
-    "take out the chirps": ["matched_filter.py:__init__", "norms.py:__init__"],
+    "take out the chirps": [
+        "short_templates.py:matched_to",
+        "long_templates.py:matched_to",
+        "norms.py:__init__",
+    ],
     "coarse pass": ["coarse.py:coarse_peaks"],
     "refine": ["matched_filter.py:sub_bank_peaks"],
     "screen the slides": ["screening.py:screen"],
@@ -76,4 +80,4 @@ def profile(paths, device="cpu"):
     for (file, _, name), (*_, total, _) in pstats.Stats(profiler).stats.items():
         key = f"{Path(file).name}:{name}"
         spent[key] = spent.get(key, 0) + 1e6 * total / seconds
-    return plain, {stage: sum(spent[key] for key in keys) for stage, keys in STAGES.items()}
+    return plain, {stage: sum(spent.get(key, 0) for key in keys) for stage, keys in STAGES.items()}

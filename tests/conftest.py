@@ -35,6 +35,17 @@ def filters():
 
 
 @pytest.fixture(scope="session")
+def long_bank(tmp_path_factory):
+    """The file of a small bank of neutron stars, of 1.35 to 1.45 solar masses."""
+    from hybridsearch.bank.build import build_bank
+    from hybridsearch.bank.settings import BankSettings
+
+    path = tmp_path_factory.mktemp("long") / "stars.hdf"
+    build_bank(BankSettings(min_mass=1.35, max_mass=1.45, tail_mass=1.45)).write(path)
+    return path
+
+
+@pytest.fixture(scope="session")
 def simulate():
     """A function that makes strain from GPS 1,240,000,000, as writable arrays.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hybridsearch.backend.base import ENTRIES, SWEEP, Backend, Waves
+from hybridsearch.backend.base import ENTRIES, SWEEP, Backend, BandWindows, FilterSets, Waves
 
 # Of the largest value in a result. Single precision leaves about 1e-6, the fast exponentials of the
 # coherent sum leave more, and an error of 1e-3 moves an SNR of 10 by only 0.01.
@@ -44,7 +44,7 @@ def _conditioning(backend: Backend, rng: np.random.Generator) -> _Results:
     yield "real_series", backend.to_host(backend.real_series(spectra, size, keep, _SAMPLES))
 
     filters = backend.to_device(_noise(rng, 2, 1024))
-    filtered = backend.complex_series(spectra, filters, range(64, 960), _SAMPLES // 4)
+    filtered = backend.complex_series(spectra, filters, range(64, 960), _SAMPLES // 4, 100)
     yield "complex_series", backend.to_host(filtered)
 
     window, hop = _uniform(rng, 1024), 512
@@ -66,6 +66,10 @@ def _filtering(backend: Backend, rng: np.random.Generator) -> _Results:
     sums = backend.add_spectra(spectra, order, series, starts, factors, filter_index)
     yield "add_spectra", backend.to_host(sums)
 
+    coordinates, basis = _uniform(rng, windows, 4), 10 * _uniform(rng, 4, 100)
+    bands = [BandWindows(series, starts, n, range(20, 120), coordinates, basis) for n in (128, 512)]
+    yield "join_bands", backend.to_host(backend.join_bands(bands, _uniform(rng, windows), 256))
+
     filters = backend.waves(_waves(rng, templates, size))
     yield "waves", backend.to_host(filters)
     snr = backend.correlate(spectra, filters, filter_index, size, range(100, 200))
@@ -78,10 +82,22 @@ def _filtering(backend: Backend, rng: np.random.Generator) -> _Results:
 
 
 def _filter_sets(backend: Backend, rng: np.random.Generator) -> _Results:
-    """Run the operations that apply whole sets of filters."""
-    windows, set_count, set_size, kept_count = 3, 2, 20, 5
+    """Run the operations that apply whole sets of filters, both held and made as they are used."""
+    set_count, set_size = 2, 20
     waves = [_waves(rng, set_size, SWEEP) for _ in range(set_count)]
-    filters = backend.pack(waves.__getitem__, set_count)
+    yield from _sweeps(backend, rng, backend.pack(waves.__getitem__, set_count), set_count)
+
+    amplitude, angle = (
+        (_uniform(rng, set_count, set_size, terms), size * _uniform(rng, terms, SWEEP))
+        for terms, size in ((3, 1), (4, 10))
+    )
+    yield from _sweeps(backend, rng, backend.pack_expansions(amplitude, angle), set_count)
+
+
+def _sweeps(
+    backend: Backend, rng: np.random.Generator, filters: FilterSets, set_count: int
+) -> _Results:
+    windows, set_size, kept_count = 3, filters.size, 5
     spectra = backend.to_device(_noise(rng, windows, SWEEP))
     sets = rng.integers(set_count, size=windows)
 

@@ -48,7 +48,8 @@ class Bank:
     @cached_property
     def prior(self) -> np.ndarray:
         """Each template's share of the detections expected."""
-        return self._gathered("prior")
+        stored = self._gathered("prior")  # some of which are rounded
+        return stored / stored.sum()
 
     @cached_property
     def duration(self) -> np.ndarray:

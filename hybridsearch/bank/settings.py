@@ -43,8 +43,6 @@ class BankSettings:
     max_mass_ratio: float = 10.0
     min_spin: float = -0.99
     max_spin: float = 0.99
-    # The limit of a neutron star's spin. It is None in a light bank that has no long templates.
-    max_star_spin: float | None = 0.05
     psd: str = TYPICAL_O3
     f_lower: float = 20.0  # Hz; O3 noise leaves little below
     min_match: float = 0.97
@@ -52,6 +50,8 @@ class BankSettings:
     total_mass: tuple[float, float] | None = None  # set by `with_total_mass`
     imported: bool = False  # if so, the limits are those that its templates reach
     sample_rate: int = DEFAULT_SAMPLE_RATE  # Hz, which a file that gives none also means
+    # The limit of a neutron star's spin. It is None in a light bank that has no long templates.
+    max_star_spin: float | None = 0.05
 
     def __post_init__(self) -> None:
         if self.sample_rate not in SAMPLE_RATES:

@@ -9,8 +9,8 @@ from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import fitting_factors
 from hybridsearch.conditioning.condition import condition
 from hybridsearch.conditioning.resample import resample
-from hybridsearch.filtering.filters import Filters
 from hybridsearch.filtering.preselection import Preselection
+from hybridsearch.filtering.short_templates import ShortFilters
 from hybridsearch.filtering.stream import filter_detector
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
@@ -33,7 +33,8 @@ def draw(count, spacing=np.geomspace):
 
 def test_it_has_the_documented_settings_and_every_template_is_reached(bank):
     assert bank.settings == BankSettings(f_lower=15, min_match=0.98).with_total_mass(100, 1500)
-    np.testing.assert_array_equal(np.unique(bank.coarse.neighbours), np.arange(len(bank)))
+    (part,) = bank.parts
+    np.testing.assert_array_equal(np.unique(part.coarse.neighbours), np.arange(len(bank)))
 
 
 @pytest.mark.parametrize("spacing", [np.geomspace, np.linspace])
@@ -57,8 +58,9 @@ def test_pycbc_agrees_with_those_fitting_factors(bank):
         band = {"f_lower": 15, "f_final": 1024, "delta_f": 1 / 16}
         return waveform.get_fd_waveform(approximant=APPROXIMANT, **named, **band)[0]
 
-    signals, templates = draw(30), bank.inner_product.vectors(bank.amplitude, bank.phase)
-    factors, winners = fitting_factors(bank.inner_product, signals, templates, 0.97)
+    (part,) = bank.parts
+    signals, templates = draw(30), part.inner_product.vectors(part.amplitude, part.phase)
+    factors, winners = fitting_factors(part.inner_product, signals, templates, 0.97)
     pairs = zip(signals, bank.binaries[winners], strict=True)
     expected = np.array([match(made(a), made(b), psd, 15, 1024)[0] for a, b in pairs])
     assert np.all((factors < expected + 0.003) & (factors > expected - 0.015))
@@ -71,7 +73,7 @@ def stream(bank, simulate):
     data = condition(
         CPU, *resample(CPU, series.samples, series.rate, 0, band), band, lambda *_: None
     )
-    return filter_detector(Filters(bank, CPU), data, Preselection())
+    return filter_detector(ShortFilters(bank.parts[0], CPU), data, Preselection())
 
 
 def test_the_band_without_noise_has_no_weight(stream):

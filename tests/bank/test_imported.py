@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,7 @@ from hybridsearch import search
 from hybridsearch.bank import hierarchy
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.imported import open_bank, prepared
-from hybridsearch.bank.prior import smooth_prior
+from hybridsearch.bank.prior import bank_prior
 from hybridsearch.bank.pycbc import read_templates
 from hybridsearch.cli.bank import main
 from hybridsearch.errors import InputError
@@ -55,9 +56,6 @@ def test_templates_are_those_that_pycbc_reads(data, suffix):
     swapped = theirs[:, 0] < theirs[:, 1]
     theirs[swapped] = theirs[swapped][:, [1, 0, 3, 2]]
     np.testing.assert_allclose(read_templates(path)[0], theirs, rtol=1e-6)
-    light = np.sum(table.mchirp < 4)
-    with pytest.raises(InputError, match=f"{light} of the 1,038 .* neutron stars"):
-        open_bank(path)
 
 
 def test_both_formats_and_any_name_share_one_prepared_bank(capsys):
@@ -69,13 +67,13 @@ def test_both_formats_and_any_name_share_one_prepared_bank(capsys):
     assert not capsys.readouterr().err
     bank = Bank.read(kept)
     assert bank.binaries.tolist() == [[30, 20, 0, 0.5], [40, 35, 0, 0]]
-    assert bank.inner_product.frequencies[0] == 18
+    assert bank.parts[0].inner_product.frequencies[0] == 18
     assert prepared(write(f_lower=[19.0, 25.0], **columns)) != kept
     assert prepared(write(f_lower=[18.0, 25.0], **columns | {"spin1z": [0.4, 0.0]})) != kept
 
 
 @pytest.mark.parametrize(
-    ("mass", "given", "used"), [(30, 0, 20), (30, 5, 10), (30, 45, 30), (5, 15, 20)]
+    ("mass", "given", "used"), [(30, 0, 20), (30, 5, 10), (30, 45, 30), (7, 10, 20)]
 )
 def test_the_start_frequency(mass, given, used):
     assert open_bank(write(mass1=[mass], mass2=[mass], f_lower=[given])).settings.f_lower == used
@@ -101,9 +99,9 @@ def test_a_sparse_bank_finds_each_template_at_its_snr(simulate):
     assert np.hypot(events["snr_H1"], events["snr_L1"])[loud] == pytest.approx(20, abs=2.5)
 
 
-def test_a_bank_made_in_parts_finds_mergers(data, simulate, monkeypatch):
+def test_a_bank_made_in_batches_finds_mergers(data, simulate, monkeypatch):
     monkeypatch.setattr(hierarchy, "_LARGEST_WHOLE", 400)
-    monkeypatch.setattr(hierarchy, "_PART_SIZE", 150)
+    monkeypatch.setattr(hierarchy, "_BATCH_SIZE", 150)
     strain = simulate(128, (40, 11, 10, 14), (70, 25, 15, 14), (100, 45, 40, 14))
     events = search(strain, bank=data / "banks/nonspinning_10_50.hdf", slides=0, workers=1).events
     assert events["time"][events["eta0"] > 10] - START == pytest.approx([40, 70, 100], abs=0.1)
@@ -113,20 +111,27 @@ def test_a_bank_made_in_parts_finds_mergers(data, simulate, monkeypatch):
 @given(st.lists(st.tuples(*[st.floats(4.7, 300)] * 2, *[st.floats(-1, 1)] * 2), min_size=1))
 def test_every_template_of_any_small_bank_is_reached(binaries):
     bank = open_bank(write(**dict(zip(PARAMETERS, np.transpose(binaries), strict=True))))
-    neighbours, lead = bank.coarse.neighbours, hierarchy.lead_times(bank.delay, bank.inner_product)
-    assert len(np.unique(neighbours[hierarchy.sharing_a_chirp(neighbours, lead)])) == len(binaries)
-    assert np.isfinite([bank.coarse.amplitude, bank.coarse.phase]).all()
+    assert len(bank) == len(binaries)
+    for part in bank.parts:
+        reached = part.coarse.neighbours
+        if not part.is_long:
+            lead = hierarchy.lead_times(part.delay, part.inner_product)
+            reached = reached[hierarchy.sharing_a_chirp(reached, lead)]
+        assert len(np.unique(reached)) == len(part)
+        assert np.isfinite([part.coarse.amplitude[:], part.coarse.phase[:]]).all()
     assert bank.prior.min() > 0 and bank.prior.sum() == pytest.approx(1)
 
 
 def test_every_template_of_a_crowded_bank_is_reached():
     bank = open_bank(write(mass1=np.full(250, 30.0), mass2=np.full(250, 22.0)))
-    assert len(np.unique(bank.coarse.neighbours)) == 250
+    assert len(np.unique(bank.parts[0].coarse.neighbours)) == 250
 
 
 def test_the_smooth_prior_is_near_the_default_banks_own():
     bank = Bank.read()
-    assert bank.prior @ np.log(bank.prior / smooth_prior(bank.binaries)) < 0.3
+    as_imported, inner_product = replace(bank.settings, imported=True), bank.parts[0].inner_product
+    smooth = bank_prior(bank.binaries, as_imported, inner_product, np.random.default_rng(0))
+    assert bank.prior @ np.log(bank.prior / smooth) < 0.3
 
 
 def test_a_shipped_model_serves_its_bank_under_any_name_but_not_its_bare_templates():
@@ -149,10 +154,11 @@ def test_info_states_the_prior_and_verify_runs(capsys):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"mass1": [1.4], "mass2": [1.4], "f_lower": [45.0]}, "neutron stars"),
+        ({"mass1": [0.9], "mass2": [0.9], "f_lower": [45.0]}, "chirp mass under 0.85"),
         ({"mass1": [900.0], "mass2": [900.0]}, "total mass over 1500"),
         ({"mass1": [300.0], "mass2": [2.0]}, "mass ratio over 100"),
-        ({"mass1": np.full(50_001, 30.0)}, "50,001 templates"),
+        ({"mass1": np.full(50_001, 30.0), "mass2": np.full(50_001, 22.0)}, "50,001 templates"),
+        ({"mass1": np.full(1_000_001, 1.4)}, "1,000,001 templates"),
         ({"mass1": [], "mass2": []}, "0 templates"),
         ({"spin1x": [0.3]}, "precessing"),
         ({"eccentricity": [0.1]}, "eccentricity"),

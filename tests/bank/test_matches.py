@@ -3,6 +3,7 @@ import pytest
 
 from hybridsearch.bank.bank import Bank
 from hybridsearch.bank.regions import regions
+from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import fitting_factors
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS
@@ -25,8 +26,8 @@ HARD = [
 
 
 @pytest.fixture(scope="module")
-def bank():
-    return Bank.read()
+def part():
+    return Bank.read().parts[0]
 
 
 def full_waveform(binary):
@@ -43,22 +44,22 @@ def pycbc_match(a, b):
     return filters.match(*pair, PSD, 20, 1024, subsample_interpolation=True)[0]
 
 
-def test_fitting_factors_are_pycbcs_matches_with_the_templates_named(bank):
-    rng, inner_product = np.random.default_rng(0), bank.inner_product
-    signals = np.vstack([HARD, *(region.draw(rng, 15, -1) for region in regions(bank.settings))])
-    templates = inner_product.vectors(bank.amplitude, bank.phase)
+def test_fitting_factors_are_pycbcs_matches_with_the_templates_named(part):
+    rng, inner_product = np.random.default_rng(0), part.inner_product
+    signals = np.vstack([HARD, *(region.draw(rng, 15, -1) for region in regions(BankSettings()))])
+    templates = inner_product.vectors(part.amplitude, part.phase)
     for factors, winners in (
         inner_product.best_match(inner_product.embed(signals), templates),
         fitting_factors(inner_product, signals, templates, enough=1),
     ):
-        expected = list(map(pycbc_match, signals, bank.binaries[winners]))
+        expected = list(map(pycbc_match, signals, part.binaries[winners]))
         # PyCBC interpolates its peak between samples 1/2048 s apart, and we do not.
         np.testing.assert_allclose(factors, expected, rtol=0, atol=0.006)
 
 
-def test_poor_fits_are_those_of_a_search_over_every_template_and_lag(bank):
-    inner_product = bank.inner_product
-    templates = inner_product.vectors(bank.amplitude, bank.phase)
+def test_poor_fits_are_those_of_a_search_over_every_template_and_lag(part):
+    inner_product = part.inner_product
+    templates = inner_product.vectors(part.amplitude, part.phase)
     shifts = inner_product.shifts(np.arange(-120, 121) / 4096)
     expected = [
         np.abs(s * shifts @ templates.conj().T).max() for s in inner_product.embed(np.array(HARD))
@@ -67,9 +68,9 @@ def test_poor_fits_are_those_of_a_search_over_every_template_and_lag(bank):
     np.testing.assert_allclose(factors, expected, rtol=0, atol=0.003)
 
 
-def test_stored_amplitudes_give_pycbcs_optimal_snr(bank):
-    rows = np.linspace(0, len(bank) - 1, 12).astype(int)
-    expected = [filters.sigma(full_waveform(b), PSD, 20, 1024) for b in bank.binaries[rows]]
-    error = np.abs(bank.inner_product.sigma(bank.amplitude[rows]) / expected - 1)
+def test_stored_amplitudes_give_pycbcs_optimal_snr(part):
+    rows = np.linspace(0, len(part) - 1, 12).astype(int)
+    expected = [filters.sigma(full_waveform(b), PSD, 20, 1024) for b in part.binaries[rows]]
+    error = np.abs(part.inner_product.sigma(part.amplitude[rows]) / expected - 1)
     # The heaviest templates are the steep end of a ringdown, which spans only a few nodes.
-    assert np.all(error < np.where(bank.binaries[rows, :2].sum(axis=1) < 400, 0.003, 0.015))
+    assert np.all(error < np.where(part.binaries[rows, :2].sum(axis=1) < 400, 0.003, 0.015))

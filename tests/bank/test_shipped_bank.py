@@ -22,18 +22,24 @@ def bank():
     return Bank.read()
 
 
+@pytest.fixture(scope="module")
+def part(bank):
+    (only,) = bank.parts
+    return only
+
+
 @pytest.fixture(scope="module", params=["O3", "H1/psd-1.hdf", "L1/psd-7.hdf"])
-def fit(request, bank):
+def fit(request, part):
     """Fitting factors in the bank's own noise, and in that of the published dataset 2."""
     if request.param == "O3":
         inner_product, templates = (
-            bank.inner_product,
-            bank.inner_product.vectors(bank.amplitude, bank.phase),
+            part.inner_product,
+            part.inner_product.vectors(part.amplitude, part.phase),
         )
     else:
         path = request.getfixturevalue("data") / "challenge/psds" / request.param
         inner_product = InnerProduct.from_curve(noise_curve(path), 20)
-        templates = inner_product.embed(bank.binaries)
+        templates = inner_product.embed(part.binaries)
     return lambda binaries, level: (
         fitting_factors(inner_product, binaries, templates, level)[0] >= level
     )
@@ -44,11 +50,11 @@ def test_it_is_the_default_and_under_10_mb(bank):
     assert bank_path("bbh").stat().st_size < 10e6
 
 
-def test_every_template_has_a_prior_and_is_reached_from_a_coarse_one(bank):
+def test_every_template_has_a_prior_and_is_reached_from_a_coarse_one(bank, part):
     assert bank.prior.min() > 0
     assert bank.prior.sum() == pytest.approx(1)
     assert bank.prior[bank.binaries[:, 0] <= 50].sum() > 0.5
-    np.testing.assert_array_equal(np.unique(bank.coarse.neighbours), np.arange(len(bank)))
+    np.testing.assert_array_equal(np.unique(part.coarse.neighbours), np.arange(len(bank)))
 
 
 @pytest.mark.parametrize("dataset", [2, 3])
@@ -83,18 +89,18 @@ def test_the_search_finds_heavy_mergers(totals):
     assert recovered("bbh", heavy_binaries(*totals, 40), workers=1).sum() >= 38
 
 
-def test_the_prior_has_no_cliff(bank):
+def test_the_prior_has_no_cliff(bank, part):
     """The share that explains a signal of SNR 8 changes slowly with its mass."""
     rng, templates = (
         np.random.default_rng(0),
-        bank.inner_product.vectors(bank.amplitude, bank.phase),
+        part.inner_product.vectors(part.amplitude, part.phase),
     )
     heavy = bank.binaries[:, :2].sum(axis=1) > 40
-    shifts, log_shares = bank.inner_product.shifts(np.arange(-8, 9) / 2000), []
+    shifts, log_shares = part.inner_product.shifts(np.arange(-8, 9) / 2000), []
     for total in np.geomspace(70, 900, 28):  # 10% apart
         mass1 = total / (1 + rng.uniform(0.6, 1, 30))
         spins = rng.uniform(-0.5, 0.5, (30, 2))
-        signals = bank.inner_product.embed(np.column_stack([mass1, total - mass1, spins]))
+        signals = part.inner_product.embed(np.column_stack([mass1, total - mass1, spins]))
         match = np.abs(signals * shifts[:, None] @ templates[heavy].conj().T).max(axis=0)
         log_shares.append(np.log(np.exp(8**2 / 2 * (match**2 - 1)) @ bank.prior[heavy]).mean())
     assert np.abs(np.diff(log_shares)).max() < np.log(2)
@@ -104,9 +110,9 @@ def test_the_prior_has_no_cliff(bank):
 @pytest.mark.parametrize(
     ("mass", "expected"), [(6.9, True), (10, False), (35, False), (200, False), (600, True)]
 )
-def test_mergers_beyond_the_bank_are_matched_at_its_edge(bank, mass, expected):
-    templates = bank.inner_product.vectors(bank.amplitude, bank.phase)
-    _, (best,) = fitting_factors(bank.inner_product, np.array([[mass, mass, 0, 0]]), templates, 1)
+def test_mergers_beyond_the_bank_are_matched_at_its_edge(bank, part, mass, expected):
+    templates = part.inner_product.vectors(part.amplitude, part.phase)
+    _, (best,) = fitting_factors(part.inner_product, np.array([[mass, mass, 0, 0]]), templates, 1)
     assert bank.at_edge[best] == expected
 
 

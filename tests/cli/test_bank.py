@@ -38,7 +38,7 @@ def test_templates_keep_to_the_options(small):
     mass1, mass2, *spins = bank.binaries.T
     assert np.all((mass2 >= 30) & (mass2 <= mass1) & (mass1 <= np.minimum(55, 1.5 * mass2)))
     assert -0.2 <= np.min(spins) < np.max(spins) <= 0.3
-    assert bank.inner_product.frequencies[0] == 24
+    assert bank.parts[0].inner_product.frequencies[0] == 24
     assert bank.prior.sum() == pytest.approx(1)
 
 
@@ -69,12 +69,12 @@ def test_round_trip(small):
 def test_pycbc_makes_the_stored_waveforms_from_the_file(small, shipped):
     path = bank_path("bbh") if shipped else small
     filter_bank = pytest.importorskip("pycbc.waveform").FilterBank
-    ours, theirs = Bank.read(path), filter_bank(str(path), 65537, 1 / 64, np.complex64)
+    ours, theirs = Bank.read(path).parts[0], filter_bank(str(path), 65537, 1 / 64, np.complex64)
     assert len(theirs) == len(ours)
     for i in (0, len(ours) - 1):
         template = theirs[i]
         assert template.approximant == "IMRPhenomXAS"
-        assert template.f_lower == ours.settings.f_lower
+        assert template.f_lower == ours.band.f_lower
         size = np.interp(
             ours.inner_product.frequencies, np.arange(65537) / 64, np.abs(template.numpy())
         )
@@ -119,8 +119,10 @@ def found(capsys, path):
 def test_verify_shows_what_the_coarse_pass_loses(small, capsys):
     assert found(capsys, small) == 20
     bank = Bank.read(small)
-    late = bank.coarse.phase - np.float32(2 * np.pi * 0.15) * bank.inner_product.frequencies
-    replace(bank, coarse=replace(bank.coarse, phase=late.astype(np.float32))).write("blind.hdf")
+    (part,) = bank.parts
+    late = part.coarse.phase - np.float32(2 * np.pi * 0.15) * part.inner_product.frequencies
+    blind = replace(part, coarse=replace(part.coarse, phase=late.astype(np.float32)))
+    replace(bank, parts=(blind,)).write("blind.hdf")
     assert shares(capsys, "blind.hdf")["core"][0] >= 97
     assert found(capsys, "blind.hdf") <= 5
 
@@ -130,14 +132,13 @@ def test_verify_shows_what_the_coarse_pass_loses(small, capsys):
     [
         ("", "required"),
         ("build out --min-mass 60", "out of order"),
-        ("build out --min-mass 1", "neutron stars"),
-        ("build out --min-mass 1.37 --max-mass 1.39 --max-spin 0 --f-lower 42", "neutron stars"),
+        ("build out --min-mass 0.9", "not between"),
         ("build out --f-lower 10", "a duration over 32 s"),
         ("build out --min-mass nan", "not between"),
         ("build out --min-mass ten", "invalid float"),
         ("build out --max-mass 800", "merge too far below"),
         ("build out --total-mass 100 2000", "merge too far below"),
-        ("build out --total-mass 10 100", "chirp mass under 4"),
+        ("build out --total-mass 2 100", "chirp mass under 0.85"),
         ("build out --total-mass 300 100", "lower first"),
         ("build out --total-mass 100 300 --max-mass 90", "omit those"),
         ("build out --min-spin 0.5 --max-spin 0.1", "swap them"),

@@ -10,8 +10,8 @@ from hybridsearch.conditioning.resample import resample
 from hybridsearch.conditioning.spectrum import estimate_psd
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.filtering.chisq import BINS, DEGREES, power_chisq
-from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.norms import Norms
+from hybridsearch.filtering.short_templates import ShortMatchedFilter
 from hybridsearch.physics.band import Band
 from hybridsearch.strain.hdf import open_hdf_strain
 
@@ -37,7 +37,7 @@ def both(request, filters, simulate):
     raw = series.read(0, series.length)
     strain, scale = resample(CPU, raw.copy(), series.rate, 0, BAND)
     whitener = Whitener.from_psd(estimate_psd(CPU, strain[RATE:-RATE], BAND), BAND)
-    matched = MatchedFilter(Norms(filters, whitener), whitener.whiten(CPU, strain))
+    matched = ShortMatchedFilter(filters, Norms(filters, whitener), whitener.whiten(CPU, strain))
 
     # The filter that fits best among those of about the right chirp mass.
     bank = filters.part

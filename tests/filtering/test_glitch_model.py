@@ -21,7 +21,7 @@ def fits_of(snr, chisq, shape_snr, time_bandwidth=3.0, overlap=0.9):
     )
     one_shape = np.arange(len(F0)) == 0
     return Fits(
-        duration=np.ones(len(snr)),
+        ringing_time=np.ones(len(snr)),
         z=snr.astype(complex),
         chisq=chisq,
         bandwidth=np.full(len(snr), BANDWIDTH),

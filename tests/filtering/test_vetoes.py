@@ -14,7 +14,7 @@ def strain(simulate):
 
 def test_a_new_veto_applies_at_zero_lag_and_in_the_slides(strain, monkeypatch):
     def too_long(measured, are_triggers):
-        return (measured.fits.duration > 2) & (not are_triggers)
+        return (measured.fits.ringing_time > 2) & (not are_triggers)
 
     before = search(strain, model=None, slides=200, workers=1)
     monkeypatch.setattr(vetoes, "VETOES", (*vetoes.VETOES, too_long))

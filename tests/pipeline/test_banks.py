@@ -79,7 +79,8 @@ def test_banks_that_add_nothing_cost_no_trials(quiet_noise, tmp_path):
     bank = Bank.read("imbh")
     twins = [tmp_path / f"twin{number}.hdf" for number in range(4)]
     for number, twin in enumerate(twins, 1):
-        replace(bank, binaries=bank.binaries * 0.9999**number).write(twin)
+        lighter = replace(bank.parts[0], binaries=bank.binaries * 0.9999**number)
+        replace(bank, parts=(lighter,)).write(twin)
     repeated, once = (
         search(quiet_noise, end=START + 1000, bank=banks, model=None, slides=20, workers=1)
         for banks in (["imbh", *twins], "imbh")

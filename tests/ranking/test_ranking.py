@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from hybridsearch import search
-from hybridsearch.bank.bank import lineage
+from hybridsearch.bank.bank import Bank, lineage
 from hybridsearch.coincidence.slides import Slides
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import noise_curve
@@ -132,9 +132,9 @@ def test_real_glitches_stay_below_the_threshold(simulate, data):
     assert ranked.events["stat"].max(initial=0) < 7
 
 
-def test_the_shipped_model_is_small_and_fits_the_shipped_bank(filters):
+def test_the_shipped_model_is_small_and_fits_the_shipped_bank():
     assert model_path("bbh").stat().st_size < 5e6
-    assert lineage(Model.read().bank) == lineage(filters.part.fingerprint)
+    assert lineage(Model.read().bank) == lineage(Bank.read().fingerprint)
     assert Engine.of().banks[0].model_file == model_path("bbh")
 
 

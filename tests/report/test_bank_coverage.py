@@ -32,6 +32,7 @@ def test_the_report_does_too_from_the_file(result, tmp_path):
 
 def test_a_bank_from_before_the_check_is_said_to_miss_mergers(result):
     assert "Mergers are missed" not in hs.summary(result)
-    stars = hs.BankSettings(1.37, 1.39, 1.39, f_lower=42)
-    searched = replace(result, settings=result.settings | {"bank_settings": [vars(stars)]})
+    stars = dict(vars(hs.BankSettings(1.37, 1.39, 1.39, f_lower=42)))
+    del stars["max_star_spin"]  # which came with long templates
+    searched = replace(result, settings=result.settings | {"bank_settings": [stars]})
     assert "Mergers are missed, as some templates have a chirp mass under 4" in hs.summary(searched)
