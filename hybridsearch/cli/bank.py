@@ -18,6 +18,7 @@ _SETTINGS: dict[str, tuple[Callable[[str], object], str]] = {
     "max-mass-ratio": (between(float, 1.01, 50), "heavier over lighter mass (default: 10)"),
     "min-spin": (between(float, -1, 1), "lowest aligned spin (default: minus --max-spin)"),
     "max-spin": (between(float, -1, 1), "highest aligned spin (default: 0.99)"),
+    "max-star-spin": (between(float, 0, 1), "highest spin below 3 solar masses (default: 0.05)"),
     "psd": (str, "a PSD or ASD file, the name of a LAL noise curve, or O3 (the default)"),
     "f-lower": (between(float, 10, 100), "start frequency, in Hz (default: 20)"),
     "min-match": (between(float, 0.8, 0.995), "match to cover the space to (default: 0.97)"),
@@ -52,7 +53,7 @@ def parser() -> Parser:
             "bank",
             nargs="?",
             default="bbh",
-            help="a file, ours or PyCBC's; bbh (the default); or imbh",
+            help="a file, ours or PyCBC's; bbh (the default); broad; or imbh",
         )
     verify.add_argument(
         "--signals",

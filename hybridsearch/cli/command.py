@@ -120,7 +120,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bank",
         action="append",
-        help="a bank file, bbh (the default) or imbh; repeat it to search several together",
+        help="a bank file, bbh (the default), broad or imbh; repeat it to search several",
     )
     parser.add_argument(
         "--model",

@@ -66,7 +66,7 @@ def parser() -> Parser:
     simulated.add_argument(
         "--glitch-samples", type=Path, metavar="FILE", help="mix in your own glitches"
     )
-    top.add_argument("--bank", default="bbh", help="a bank file, bbh (the default) or imbh")
+    top.add_argument("--bank", default="bbh", help="a bank file, bbh (the default), broad or imbh")
     add_device(top)
     add_workers(top)
     add_force(top)

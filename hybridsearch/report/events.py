@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hybridsearch.bank.settings import BankSettings
+from hybridsearch.physics.neutron_stars import MAX_STAR_MASS
 from hybridsearch.pipeline.coverage import describe
 from hybridsearch.report.significance import extrapolated, probability, significance_notes
 from hybridsearch.report.words import counted, listed
@@ -128,17 +129,20 @@ def _what_was_searched(result: SearchResult) -> list[str]:
 
 def _bank_notes(settings: Mapping[str, Any]) -> list[str]:
     """Return the masses that each bank covers, and how its events are ranked."""
-    lines = []
+    lines, lightest = [], []
     records = zip(settings["banks"], settings["bank_settings"], settings["models"], strict=True)
     for bank, record, model in records:
         bank_settings = BankSettings.from_record(record)
         lines.append(f"The bank {bank} covers {bank_settings.coverage}.")
+        lightest.append(bank_settings.min_mass)
         if bank_settings.fault:  # release 0.1.0 built such banks
             lines.append(f"Mergers are missed, as some templates have {bank_settings.fault}.")
         if model:
             lines.append(f"The XGBoost model {model} lowers the stat of glitch-like events.")
         else:
             lines.append("No XGBoost model was used with it; hybrid-train-xgb can train one.")
+    if lightest and min(lightest) >= MAX_STAR_MASS:
+        lines.append("Neutron stars were not searched for; --bank broad covers them.")
     for name in settings.get("template_free_stages", ()):
         lines.append(f"The stage {name} searched without templates, so its events have no masses.")
     return lines
