@@ -66,7 +66,9 @@ class Benchmark:
             for snr, spins in cases[: 2 if glitches or name == "bns" else 3]:
                 data = self._light(name, offset, glitches, snr=snr, spins=spins)
                 stat = found_stat(searched(data.foreground, self.stages), data.injections)
-                print(f"  {name}, SNR {snr}, {spins}: {signals.share(stat > threshold)}", flush=True)
+                print(
+                    f"  {name}, SNR {snr}, {spins}: {signals.share(stat > threshold)}", flush=True
+                )
 
     def gaussian(self):
         """The threshold, the zero-lag counts and each class's efficiency, in Gaussian noise."""
@@ -84,22 +86,32 @@ class Benchmark:
             louder = np.random.default_rng(offset).uniform(1, 1.5, len(data.injections))
             data = replace(data, injections=data.injections.louder(louder))
             stats = (
-                found_stat(searched(data.foreground, [replace(stage, preselection=each)]), data.injections)
+                found_stat(
+                    searched(data.foreground, [replace(stage, preselection=each)]), data.injections
+                )
                 for each in (DEFAULT_PRESELECTION, LOOSE)
             )
             # One more entry stands for the signals above SNR 12, none of which is taken to be lost.
             volume = np.r_[louder**-4 * 0.5 / len(louder), 1.5**-3 / 3]
             found = [np.r_[above(stat, 7.3), 1] for stat in stats]
-            print(f"  {name}: {loss(volume[:-1], found[0][:-1], found[1][:-1])} below SNR 12, "
-                  f"and {1 - volume @ found[0] / (volume @ found[1]):.2%} of all", flush=True)
+            print(
+                f"  {name}: {loss(volume[:-1], found[0][:-1], found[1][:-1])} below SNR 12, "
+                f"and {1 - volume @ found[0] / (volume @ found[1]):.2%} of all",
+                flush=True,
+            )
 
     def challenge(self):
         """Dataset 3's sensitive distance at 1, 10 and 100 a month, beside the default bank's."""
         noise, far = self._noise(2 * self.args.duration, 7), np.array([1, 10, 100]) / MONTH
         for bank in ("bbh", self.args.bank):
-            curve = run_campaign(noise, bank_stages(bank), months=4, device="cpu").sensitivity.at(far)
-            print(f"  {bank}: {curve.distance.round()} ± {curve.error.round()} Mpc, "
-                  f"above {curve.threshold.round(2)}", flush=True)
+            curve = run_campaign(noise, bank_stages(bank), months=4, device="cpu").sensitivity.at(
+                far
+            )
+            print(
+                f"  {bank}: {curve.distance.round()} ± {curve.error.round()} Mpc, "
+                f"above {curve.threshold.round(2)}",
+                flush=True,
+            )
 
 
 def main():

@@ -69,8 +69,12 @@ def draw(source, curves, tc, rng):
 def add_glitch(series, curve, time, snr):
     """Add a blip to a series in memory."""
     frequencies = fft.rfftfreq(series.length, 1 / series.rate)
-    shape = glitch_amplitude(np.maximum(frequencies, 1), 60, 1.5) * np.clip(frequencies / 5 - 2, 0, 1)
-    shape *= snr / np.sqrt(4 * frequencies[1] * np.sum((shape**2 / curve(frequencies))[frequencies > 20]))
+    shape = glitch_amplitude(np.maximum(frequencies, 1), 60, 1.5) * np.clip(
+        frequencies / 5 - 2, 0, 1
+    )
+    shape *= snr / np.sqrt(
+        4 * frequencies[1] * np.sum((shape**2 / curve(frequencies))[frequencies > 20])
+    )
     delay = np.exp(-2j * np.pi * frequencies * (time - series.start))
     series.samples[:] += series.rate * fft.irfft(shape * delay, series.length)
 

@@ -11,7 +11,6 @@ from hybridsearch import __version__
 from hybridsearch.bank.bank import FORMAT_VERSION, GROUP, Bank, bank_path
 from hybridsearch.bank.pycbc import read_templates
 from hybridsearch.bank.settings import (
-    HEAVIEST_STAR,
     MAX_DURATION,
     MAX_SHORT_TEMPLATES,
     SHORT,
@@ -22,6 +21,7 @@ from hybridsearch.bank.settings import (
 from hybridsearch.caches import cache_file
 from hybridsearch.errors import InputError
 from hybridsearch.files import open_hdf
+from hybridsearch.physics.neutron_stars import MAX_STAR_MASS
 from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 
 _F_LOWER, _F_LOWER_RANGE = 20.0, (10.0, 30.0)  # Hz
@@ -80,7 +80,7 @@ def _settings(path: Path, binaries: np.ndarray, f_lower: float | None) -> BankSe
         max_mass_ratio=max(float(np.max(mass1 / mass2)), 1.01),
         min_spin=float(spins.min()),
         max_spin=float(spins.max()),
-        max_star_spin=float(np.abs(spins[binaries[:, :2] < HEAVIEST_STAR]).max(initial=0)),
+        max_star_spin=float(np.abs(spins[binaries[:, :2] < MAX_STAR_MASS]).max(initial=0)),
         f_lower=f_lower,
         imported=True,
     )

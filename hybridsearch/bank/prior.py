@@ -5,8 +5,9 @@ from scipy import ndimage
 from tqdm import tqdm
 
 from hybridsearch.bank.matches import InnerProduct, binary_floor, rounded
-from hybridsearch.bank.regions import light_class, whole_range
+from hybridsearch.bank.regions import whole_range
 from hybridsearch.bank.settings import BankSettings
+from hybridsearch.physics.populations import binary_class
 from hybridsearch.physics.waveforms import chirp_mass, effective_spin
 
 TEMPERING = 2.0  # power of chirp mass by which light binaries are favoured over uniform masses
@@ -19,7 +20,7 @@ _HEAVY_RISE, _HEAVY_FALL = 4.0, 1.5  # powers of the heavier mass, below and abo
 _DRAWS_PER_TEMPLATE = 40
 _DRAW_SLOPE = -1.5  # of the draws' masses, which puts most where the templates are
 # Each class of light binaries has had 1 to 4% of the detections so far, against the rest's 94%.
-LIGHT_SHARE, _OTHERS_SHARE = 0.05, 0.85
+_LIGHT_SHARE, _BBH_SHARE = 0.05, 0.85
 _STEP = 2.0**-5  # of its size, to which a light template's share is rounded, for storage
 
 
@@ -33,23 +34,29 @@ def bank_prior(
 
     Each class that the bank has gets a fixed share, however many templates it needs.
     """
-    index, prior = light_class(binaries), np.empty(len(binaries))
-    shares = {number: LIGHT_SHARE if number >= 0 else _OTHERS_SHARE for number in np.unique(index)}
-    for number, share in shares.items():
-        own, share = binaries[index == number], share / sum(shares.values())
-        if number >= 0:
-            weight = share * _smooth_prior(own, 1.0, mass_ratio_power=2, spin_width=0.6)
-            prior[index == number] = rounded(weight, _STEP * binary_floor(weight))
+    classes, prior = binary_class(binaries[:, 0], binaries[:, 1]), np.empty(len(binaries))
+    shares = {name: _BBH_SHARE if name == "bbh" else _LIGHT_SHARE for name in np.unique(classes)}
+    for name, share in shares.items():
+        rows, share = classes == name, share / sum(shares.values())
+        if name != "bbh":
+            weight = share * _smooth_prior(binaries[rows], 1.0, mass_ratio_power=2, spin_width=0.6)
+            prior[rows] = rounded(weight, _STEP * binary_floor(weight))
         elif settings.imported or whole_range(settings).is_empty:
-            # This is fitted to the default bank's prior.
-            scaled = chirp_mass(own[:, 0], own[:, 1]) / 30
-            density = np.minimum(scaled**3, np.maximum(scaled**-3, 0.05))
-            prior[index < 0] = share * _smooth_prior(
-                own, density, mass_ratio_power=4, spin_width=0.4
-            )
+            prior[rows] = share * generic_prior(binaries[rows])
         else:
-            prior[index < 0] = share * _drawn_prior(own, settings, inner_product, rng)
+            prior[rows] = share * _drawn_prior(binaries[rows], settings, inner_product, rng)
     return prior
+
+
+def generic_prior(binaries: np.ndarray) -> np.ndarray:
+    """Return shares for black holes' templates in an unknown region, fitted to the default bank's.
+
+    Per logarithm of chirp mass, detections rise as its cube up to 30 and fall likewise to a
+    twentieth of that peak.
+    """
+    scaled = chirp_mass(binaries[:, 0], binaries[:, 1]) / 30
+    density = np.minimum(scaled**3, np.maximum(scaled**-3, 0.05))
+    return _smooth_prior(binaries, density, mass_ratio_power=4, spin_width=0.4)
 
 
 def _drawn_prior(

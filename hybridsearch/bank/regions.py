@@ -4,16 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hybridsearch.bank.settings import HEAVIEST_STAR, LIGHT_MASS, BankSettings, part_number
+from hybridsearch.bank.settings import BankSettings, part_number
+from hybridsearch.physics.neutron_stars import MAX_STAR_MASS
+from hybridsearch.physics.populations import LIGHT_MASS
 
 # Factor in mass that the heavy tail spans. Draws from a wider one would neglect its lighter end.
 _TAIL_WIDTH = 4
 _TRIALS = 20_000  # draws that must all miss a region for it to count as empty
 # The classes of light binaries: the ranges of the heavier and of the lighter mass.
-LIGHT_CLASSES = {
-    "light BBH": ((HEAVIEST_STAR, np.inf), (HEAVIEST_STAR, LIGHT_MASS)),
-    "NSBH": ((HEAVIEST_STAR, np.inf), (0.0, HEAVIEST_STAR)),
-    "BNS": ((0.0, HEAVIEST_STAR), (0.0, HEAVIEST_STAR)),
+_LIGHT_CLASSES = {
+    "light BBH": ((MAX_STAR_MASS, np.inf), (MAX_STAR_MASS, LIGHT_MASS)),
+    "NSBH": ((MAX_STAR_MASS, np.inf), (0.0, MAX_STAR_MASS)),
+    "BNS": ((0.0, MAX_STAR_MASS), (0.0, MAX_STAR_MASS)),
 }
 
 
@@ -34,7 +36,7 @@ class Region:
         while len(masses) < count:
             masses = np.vstack([masses, self._masses(rng, count, slope)])
         masses = masses[:count]
-        limit = np.where(masses < HEAVIEST_STAR, settings.max_star_spin or 0, 1)
+        limit = np.where(masses < MAX_STAR_MASS, settings.max_star_spin or 0, 1)
         least, most = (np.clip(s, -limit, limit) for s in (settings.min_spin, settings.max_spin))
         return np.hstack([masses, rng.uniform(least, most)])
 
@@ -75,15 +77,6 @@ def regions(settings: BankSettings, part: int | None = None) -> list[Region]:
     return [region for region in every if not region.is_empty]
 
 
-def light_class(binaries: np.ndarray) -> np.ndarray:
-    """Return each binary's index in `LIGHT_CLASSES`, or -1 if it is not light."""
-    index = np.full(len(binaries), -1)
-    for number, ranges in enumerate(LIGHT_CLASSES.values()):
-        low, high = np.transpose(ranges)
-        index[np.all((binaries[:, :2] >= low) & (binaries[:, :2] < high), axis=1)] = number
-    return index
-
-
 def _heavy_regions(settings: BankSettings) -> list[Region]:
     """Return the core and whatever tails lie beyond it, or else the range of total mass."""
     if settings.total_mass:
@@ -101,9 +94,9 @@ def _heavy_regions(settings: BankSettings) -> list[Region]:
 
 
 def _classes(settings: BankSettings) -> list[Region]:
-    """Return a region for each of the `LIGHT_CLASSES`."""
+    """Return a region for each of the `_LIGHT_CLASSES`."""
     found = []
-    for name, ((low, high), lighter) in LIGHT_CLASSES.items():
+    for name, ((low, high), lighter) in _LIGHT_CLASSES.items():
         heaviest = min(high, settings.heaviest_component, settings.max_mass_ratio * lighter[1])
         found.append(Region(name, max(low, settings.min_mass), heaviest, settings, lighter))
     return found

@@ -7,12 +7,12 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.physics.band import DEFAULT_SAMPLE_RATE, Band
+from hybridsearch.physics.neutron_stars import MAX_STAR_SPIN
 from hybridsearch.physics.noise_curves import TYPICAL_O3
+from hybridsearch.physics.populations import LIGHT_MASS
 from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 
 MIN_CHIRP_MASS = 0.85  # solar masses, just under that of two of one solar mass
-HEAVIEST_STAR = 3.0  # solar masses; a lighter component is taken for a neutron star
-LIGHT_MASS = 7.0  # solar masses; a binary with a lighter component is called light
 _LONG_TOTAL_MASS = 150.0  # solar masses; below it a light binary's template is called long
 # Long templates make one part of a bank below this chirp mass, and another above it. The first
 # merge above the band and the second within it, so neither's basis would suit the other.
@@ -51,7 +51,7 @@ class BankSettings:
     imported: bool = False  # if so, the limits are those that its templates reach
     sample_rate: int = DEFAULT_SAMPLE_RATE  # Hz, which a file that gives none also means
     # The limit of a neutron star's spin. It is None in a light bank that has no long templates.
-    max_star_spin: float | None = 0.05
+    max_star_spin: float | None = MAX_STAR_SPIN
 
     def __post_init__(self) -> None:
         if self.sample_rate not in SAMPLE_RATES:

@@ -93,7 +93,9 @@ def _own_part(own: Stream, partners: Sequence[Stream]) -> np.ndarray:
     network_square = np.minimum(own_square + partners_square, 4 * own_square)
     log_volume = 1.5 * np.log(network_square / 2)
     evidence = triggers.log_prior + triggers.log_evidence
-    return evidence + log_volume - _SHORTFALL - _THIRD_SHORTFALL * (len(partners) - 1)
+    # Long templates clear the floor only at higher SNRs, where ln B falls further short.
+    shortfall = _SHORTFALL + np.maximum(own.filters.coarse.handicap[triggers.sub_bank], 0)
+    return evidence + log_volume - shortfall - _THIRD_SHORTFALL * (len(partners) - 1)
 
 
 def _partners_power(power: np.ndarray) -> np.ndarray:

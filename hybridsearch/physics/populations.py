@@ -132,20 +132,20 @@ POPULATIONS = {  # by dataset
     3: _PRECESSING,
     4: _PRECESSING,
 }
+LIGHT_MASS = 7.0  # solar masses; a binary with a lighter component is called light
 LIGHT_BINARIES = {  # the classes that lie below the challenge's masses
     "bns": Population((MIN_STAR_MASS, MAX_STAR_MASS), "isotropic", "22", neutron_stars=2),
     "nsbh": UnequalPopulation(
         (MIN_STAR_MASS, MAX_STAR_MASS), "isotropic", _PRECESSING.modes, neutron_stars=1
     ),
-    "light-bbh": UnequalPopulation((MAX_STAR_MASS, 7.0), "isotropic", _PRECESSING.modes),
+    "light-bbh": UnequalPopulation((MAX_STAR_MASS, LIGHT_MASS), "isotropic", _PRECESSING.modes),
 }
 
 
 def binary_class(mass1: np.ndarray, mass2: np.ndarray) -> np.ndarray:
     """Return the name in `LIGHT_BINARIES` of each binary's class, or else `bbh`."""
     lighter, heavier = np.sort([mass1, mass2], axis=0)
-    lightest_bbh = LIGHT_BINARIES["light-bbh"].masses[1]
-    tests = [heavier < MAX_STAR_MASS, lighter < MAX_STAR_MASS, lighter < lightest_bbh]
+    tests = [heavier < MAX_STAR_MASS, lighter < MAX_STAR_MASS, lighter < LIGHT_MASS]
     return np.select(tests, list(LIGHT_BINARIES), "bbh")
 
 
