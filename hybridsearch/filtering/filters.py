@@ -33,9 +33,7 @@ class CoarseSet:
 
     filters: FilterSets
     sub_banks: np.ndarray  # (templates,), the one behind each
-    lateness: (
-        np.ndarray
-    )  # (templates,), the even number of samples by which each one's peak is late
+    lateness: np.ndarray  # (templates,), the even number of samples by which each peak is late
 
 
 @dataclass(frozen=True, eq=False)

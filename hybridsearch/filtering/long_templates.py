@@ -31,6 +31,8 @@ _LEAST_HANDICAP = -1.0  # which limits the cost of a small bank
 # Earlier than this, in s before merger, a template gathers SNR so slowly that a glitch too quiet
 # to be inpainted adds about one to it at most.
 _RINGING_TIME = 4.0
+# The seconds before and after a merger in which missing data change its gain by 1% within a tile.
+_STEEP_GAIN = (12, 1)
 
 
 class LongFilters(Filters):
@@ -127,6 +129,19 @@ class LongMatchedFilter(MatchedFilter):
             for data, series in self._bands
         ]
         return self.backend.join_bands(windows, self.gain(filter_index, samples), seconds * rate)
+
+    def loudest(self, filter_index: np.ndarray, samples: np.ndarray, reach: int) -> np.ndarray:
+        power = super().loudest(filter_index, samples, reach)
+        # A tile's transform has the gain of its centre, which will not do just after missing data.
+        before, after = np.multiply(_STEEP_GAIN, self.filters.sample_rate)
+        edges = self._missing.ravel()
+        near = edges.searchsorted(samples - before) < edges.searchsorted(samples + after)
+        own, of_tile = (
+            self.gain(filter_index[near], at)
+            for at in (samples[near], self._tile_centres(samples[near]))
+        )
+        power[near] *= (own / of_tile) ** 2
+        return power
 
     def coarse_spectra(self, index: int, starts: np.ndarray) -> Array:
         coarse_sample = self.filters.sample_rate // COARSE_RATE

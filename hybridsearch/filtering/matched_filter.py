@@ -53,10 +53,8 @@ class MatchedFilter(ABC):
 
     def gain(self, filter_index: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Return the factor that gives z its usual variance where some data are `absent`."""
-        gain, (entries, lacks) = (
-            np.ones(len(samples), np.float32),
-            self.absent(filter_index, samples),
-        )
+        gain = np.ones(len(samples), np.float32)
+        entries, lacks = self.absent(filter_index, samples)
         lost = self.norms.share_at(self.filters.template[filter_index[entries]], lacks)
         gain[entries] = np.maximum(1 - lost, _LEAST_SHARE) ** -0.5
         return gain
@@ -76,11 +74,9 @@ class MatchedFilter(ABC):
         The data are divided into fixed tiles. Successive entries with the same filter and
         tile share one transform, which makes a trigger's time slides cheap.
         """
-        length = self._tile_length
-        tile = samples // length
-        centres = length * tile + length // 2
+        length, centres = self._tile_length, self._tile_centres(samples)
         is_new = np.ones(len(samples), bool)
-        is_new[1:] = (filter_index[1:] != filter_index[:-1]) | (tile[1:] != tile[:-1])
+        is_new[1:] = (filter_index[1:] != filter_index[:-1]) | (centres[1:] != centres[:-1])
 
         spectra = self._tile_spectra(filter_index[is_new], centres[is_new])
         even_reach = (length // 2 + reach) // 2 + _TAPS + 2  # in even samples
@@ -141,6 +137,10 @@ class MatchedFilter(ABC):
             spectra, filters.sub_banks, sub_banks, halfway[templates], keep, len(keep)
         )
         return power[:, 0] * self.norms.scale[templates[sub_banks]] ** 2, place[:, 0] - reach
+
+    def _tile_centres(self, samples: np.ndarray) -> np.ndarray:
+        """Return the middle of the tile that holds each sample."""
+        return samples - samples % self._tile_length + self._tile_length // 2
 
     def _tile_spectra(self, filter_index: np.ndarray, centres: np.ndarray) -> Array:
         """Return `spectra` of the tiles that are centred on these samples."""

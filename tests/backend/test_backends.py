@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import signal, special
 
-from hybridsearch.backend.base import ENTRIES, SWEEP, Waves
+from hybridsearch.backend.base import ENTRIES, SWEEP, BandWindows, Waves
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +56,15 @@ def test_block_spectra(backend, rng, kind, length, size):
     assert_close(backend.to_host(found), np.fft.rfft(blocks)[:, : len(response)] * response)
 
 
+@pytest.mark.parametrize("count", [1, 4, 12])
+def test_block_spectra_gives_as_many_blocks_as_are_asked_for(backend, rng, count):
+    """The series fills five blocks, and the first is padded at its start."""
+    series, keep = rng.standard_normal(14_000).astype("f4"), range(3500, 6500)
+    blocks = windows(series, len(keep) * np.arange(count) - keep.start, 4096)
+    found = backend.block_spectra(backend.to_device(series), 4096, keep, np.ones(600), count=count)
+    assert_close(backend.to_host(found), np.fft.rfft(blocks)[:, :600])
+
+
 @pytest.mark.parametrize("length", [1, 3000, 50_001])
 def test_blocks_convolve(backend, rng, length):
     series, taps = rng.standard_normal(length).astype("f4"), rng.standard_normal(101)
@@ -66,13 +75,16 @@ def test_blocks_convolve(backend, rng, length):
     assert_close(found, signal.convolve(series, taps, "same"))
 
 
+@pytest.mark.parametrize("first_bin", [0, 9])
 @pytest.mark.parametrize(("blocks", "count", "size"), [(1, 1, 512), (11, 3, 4096)])
-def test_complex_series(backend, rng, blocks, count, size):
+def test_complex_series(backend, rng, blocks, count, size, first_bin):
     spectra, filters = noise(rng, blocks, size + 9), noise(rng, count, size)
     keep = range(100, size - 50)
     length = blocks * len(keep) - 7
-    found = backend.complex_series(*map(backend.to_device, (spectra, filters)), keep, length)
-    z = size * np.fft.ifft(spectra[:, :size].astype(complex) * filters[:, None])[..., keep]
+    on_device = map(backend.to_device, (spectra, filters))
+    found = backend.complex_series(*on_device, keep, length, first_bin)
+    in_band = spectra[:, first_bin : first_bin + size].astype(complex)
+    z = size * np.fft.ifft(in_band * filters[:, None])[..., keep]
     assert_close(backend.to_host(found), z.reshape(count, -1)[:, :length].ravel())
 
 
@@ -113,6 +125,20 @@ def test_add_spectra(backend, rng, count):
     spectra, series = map(backend.to_device, (spectra, series))
     found = backend.add_spectra(spectra, which, series, starts, factors, rows)
     assert_close(backend.to_host(found), expected)
+
+
+@pytest.mark.parametrize(("count", "zeros"), [(0, 5), (1, 0), (150, 22)])
+def test_join_bands(backend, rng, count, zeros):
+    gain, bands, expected = 1 + rng.random(count, "f4"), [], [np.zeros((count, zeros))]
+    for size, kept in [(16, range(3, 13)), (128, range(128)), (2048, range(500, 2048))]:
+        series, starts = noise(rng, 3000), rng.integers(-size, 3000, count)
+        coordinates, basis = rng.random((count, 5), "f4"), 20 * rng.random((5, len(kept)), "f4")
+        bands.append(BandWindows(backend.to_device(series), starts, size, kept, coordinates, basis))
+        turned = np.exp(1j * coordinates.astype(float) @ basis)
+        expected.append(gain[:, None] * turned * np.fft.fft(windows(series, starts, size))[:, kept])
+    expected = np.hstack(expected)
+    found = backend.join_bands(bands, gain, expected.shape[1])
+    assert_close(backend.to_host(found), expected, 2e-5)
 
 
 def draw_waves(rng, rows, place, angles=10):
@@ -165,14 +191,36 @@ def test_band_sums(backend, rng, count):
     assert_close(found, np.einsum("nf,sf,nbf->nsb", spectra * filters[rows], shifts, inside * 1.0))
 
 
-@pytest.fixture(params=[(0, 2), (1, 1), (11, 16), (3, 37)], ids=str)
+def held_filters(backend, rng, size):
+    """Three sets of filters, on the device and as values."""
+    place = rng.uniform(0, 19, SWEEP)
+    waves, filters = zip(*(draw_waves(rng, size, place) for _ in range(3)), strict=True)
+    return backend.pack(waves.__getitem__, 3), np.array(filters)
+
+
+def expanded_filters(backend, rng, size, terms):
+    """Likewise, for filters with so many terms in their amplitudes and their angles."""
+    amplitude, angle = (
+        (rng.uniform(-1, 1, (3, size, count)), rng.uniform(-most, most, (count, SWEEP)))
+        for count, most in zip(terms, (1, 10), strict=True)
+    )
+    filters = np.matmul(*amplitude) * np.exp(1j * np.matmul(*angle))
+    return backend.pack_expansions(amplitude, angle), filters
+
+
+@pytest.fixture(
+    params=[(0, 2), (1, 1), (11, 16), (3, 37), (0, 2, 1, 1), (11, 16, 1, 2), (3, 37, 5, 13)],
+    ids=str,
+)
 def sweep(request, backend, rng):
     """The first arguments of `snr_series` and `peaks`, and the outputs of all their filters."""
-    (count, size), place = request.param, rng.uniform(0, 19, SWEEP)
-    waves, filters = zip(*(draw_waves(rng, size, place) for _ in range(3)), strict=True)
+    count, size, *terms = request.param
+    packed, filters = (
+        expanded_filters(backend, rng, size, terms) if terms else held_filters(backend, rng, size)
+    )
     spectra, sets = noise(rng, count, SWEEP), rng.integers(3, size=count)
-    z = SWEEP * np.fft.ifft(spectra[:, None] * np.array(filters)[sets])
-    return (backend.to_device(spectra), backend.pack(waves.__getitem__, 3), sets), z
+    z = SWEEP * np.fft.ifft(spectra[:, None] * filters[sets])
+    return (backend.to_device(spectra), packed, sets), z
 
 
 @pytest.mark.parametrize("keep", [range(SWEEP), range(250, 263)])
@@ -187,7 +235,8 @@ def test_snr_series(backend, rng, sweep, keep, repeats):
     scale = rng.random(kept.shape).astype("f4")
     expected = np.take_along_axis(z, kept[..., None], axis=1)[..., keep] * scale[..., None] @ matrix
     found = backend.snr_series(*arguments, kept, scale, keep.start, matrix)
-    assert_close(backend.to_host(found), expected)
+    # The CPU expands filters with shorter polynomials for the sine and cosine.
+    assert_close(backend.to_host(found), expected, 5e-5 if filters.amplitude_terms else 1e-5)
 
 
 @pytest.mark.parametrize("bin_size", [7, 40, 64])
@@ -199,7 +248,8 @@ def test_peaks(backend, rng, sweep, bin_size):
     expected = np.abs(both.reshape(*z.shape[:2], 5, 2 * bin_size).swapaxes(1, 2)) ** 2
 
     power, place = backend.peaks(*arguments, halfway, keep, bin_size)
-    np.testing.assert_allclose(power, expected.max(axis=-1), rtol=1e-4)
+    is_expanded = arguments[1].amplitude_terms
+    np.testing.assert_allclose(power, expected.max(axis=-1), rtol=3e-4 if is_expanded else 1e-4)
     np.testing.assert_array_equal(place, expected.argmax(axis=-1))
 
 

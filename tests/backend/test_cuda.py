@@ -50,12 +50,30 @@ def test_a_search_gives_the_same_events_on_both_devices(quick_cuda, network):
     assert (cpu.settings["device"], gpu.settings["device"]) == ("cpu", "cuda")
     np.testing.assert_allclose(cpu.events["time"][cpu.events["stat"] > 9], times, rtol=0, atol=0.1)
     assert any(len(segments) for segments in cpu.removed.values())
+    assert np.isfinite([cpu.events[name] for name in QUANTITIES]).all()
+    assert_same_events(cpu, gpu)
+
+
+@pytest.mark.parametrize("network", [("H1", "L1"), ("L1",)], ids="".join)
+def test_so_does_a_search_with_long_templates(quick_cuda, long_bank, network):
+    strain, times = make_strain(1_240_000_000, 64, 2, network, (14, 60), 2, bank=long_bank)
+    options = {"bank": long_bank, "slides": 50, "workers": 1}
+    cpu, gpu = (search(strain, device=name, **options) for name in ("cpu", "cuda"))
+
+    assert (cpu.settings["device"], gpu.settings["device"]) == ("cpu", "cuda")
+    np.testing.assert_allclose(cpu.events["time"][cpu.events["stat"] > 9], times, rtol=0, atol=0.1)
+    assert any(len(segments) for segments in cpu.removed.values())
+    assert_same_events(cpu, gpu)
+
+
+def assert_same_events(cpu, gpu):
     np.testing.assert_allclose(gpu.events["time"], cpu.events["time"], rtol=0, atol=1e-6)
     for name, column in cpu.events.items():
         quantity = name.removesuffix("_low").removesuffix("_high")
         if quantity in QUANTITIES:  # from random samples, which rounding errors move
             width = cpu.events[f"{quantity}_high"] - cpu.events[f"{quantity}_low"]
-            assert np.all(np.abs(gpu.events[name] - column) < 0.02 * width), name
+            assert np.array_equal(np.isnan(gpu.events[name]), np.isnan(column)), name
+            assert not np.any(np.abs(gpu.events[name] - column) >= 0.02 * width), name
         elif name.endswith("_fraction"):  # likewise
             np.testing.assert_allclose(gpu.events[name], column, atol=1e-3, err_msg=name)
         else:
