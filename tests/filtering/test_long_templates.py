@@ -174,7 +174,7 @@ def test_the_snr_series_is_pycbcs(both, with_its_sub_bank):
 
 def test_the_chisq_is_pycbcs_in_a_signal_and_in_noise(both):
     samples = np.r_[both.sample, np.arange(222 * RATE, 228 * RATE, RATE // 8)]
-    z, ours = power_chisq(both.matched, both.index.repeat(len(samples)), samples)
+    _, ours = power_chisq(both.matched, both.index.repeat(len(samples)), samples)
     around = STEPS * samples[:, None] + np.arange(-2, 3)
     peaks = around[np.arange(len(samples)), np.abs(both.z[around]).argmax(axis=1)]
     error = ours - both.chisq(peaks)

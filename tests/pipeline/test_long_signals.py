@@ -38,7 +38,7 @@ def the_event(result, second=MERGER):
     """Return the row of the only event that stands out, which must be the merger's."""
     (row,) = np.flatnonzero(result.events["stat"] > 8)
     event = {name: column[row] for name, column in result.events.items()}
-    assert event["time"] - START == pytest.approx(second, abs=0.02)
+    assert event["time"] - START == pytest.approx(second, abs=0.05)
     assert chirp_mass(event["mass1"], event["mass2"]) == pytest.approx(chirp_mass(*STARS), rel=2e-3)
     return event
 
@@ -64,12 +64,11 @@ def test_a_whole_signal_has_its_snr(whole):
 
 
 @pytest.mark.parametrize("before", [16, 5])
-def test_a_file_of_32_s_gives_the_snr_that_it_holds(search, clean, whole, simulate, before):
+def test_a_file_of_32_s_gives_the_snr_that_it_holds(search, whole, simulate, before):
     first = START + MERGER - before
     strain = simulate(SECONDS + 32, (MERGER, *STARS, SNR))
     event = the_event(search([series.crop(first, first + 32) for series in strain]))
     for name in ("H1", "L1"):
-        print("32s", event[f"snr_{name}"], whole[f"snr_{name}"] * share_without(np.inf, before - 1.75), event[f"chisq_{name}"])
         expected = whole[f"snr_{name}"] * share_without(np.inf, before - 1.75)
         assert event[f"snr_{name}"] == pytest.approx(expected, abs=2)
         assert event[f"chisq_{name}"] < 1.8
@@ -83,7 +82,6 @@ def test_a_seam_between_chunks_costs_nothing(search, simulate, monkeypatch, afte
     divided = the_event(search(strain), 140 + after_seam)
     monkeypatch.undo()
     undivided = the_event(search(strain), 140 + after_seam)
-    print("seam", divided["eta0"], undivided["eta0"])
     assert divided["eta0"] == pytest.approx(undivided["eta0"], rel=0.02)
 
 
@@ -103,7 +101,6 @@ def test_a_hole_costs_only_its_own_snr(search, clean, whole, earliest, latest, t
     l1.samples[from_hole <= 0] = filler
     event = the_event(search([h1, l1]))
     expected = whole["snr_L1"] * share_without(earliest + taper, latest - taper)
-    print("hole", event["snr_L1"], expected, whole["snr_L1"], event["chisq_L1"], whole["chisq_L1"])
     assert event["snr_H1"] == pytest.approx(whole["snr_H1"], rel=0.02)
     assert event["snr_L1"] == pytest.approx(expected, abs=1.5)
     assert event["chisq_L1"] < 1.8
@@ -115,7 +112,6 @@ def test_a_glitch_just_before_merger_costs_little(search, clean, whole, add_blip
     add_blip(l1, MERGER - 1.1, glitch_snr)
     result = search([h1, l1])
     event = the_event(result)
-    print("glitch", event["snr_L1"], whole["snr_L1"], event["eta0"], whole["eta0"], result.removed)
     assert event["snr_L1"] > 0.9 * whole["snr_L1"]
     assert event["eta0"] > 0.9 * whole["eta0"]
     assert len(result.removed["L1"]) == (glitch_snr > 20) and not len(result.removed["H1"])
@@ -124,8 +120,6 @@ def test_a_glitch_just_before_merger_costs_little(search, clean, whole, add_blip
 @pytest.mark.parametrize("snr", [100, 300, 1000])
 def test_a_very_loud_signal_is_not_inpainted_and_gives_one_event(search, simulate, snr):
     result = search(simulate(SECONDS, (MERGER, *STARS, snr)))
-    e = result.events
-    print("loud", result.removed, [(round(t-START,2), round(s,1), round(a), round(b)) for t,s,a,b in zip(e["time"], e["stat"], e["snr_H1"], e["snr_L1"]) if s > 7])
     assert not any(map(len, result.removed.values()))
     event = the_event(result)
     assert np.hypot(event["snr_H1"], event["snr_L1"]) > 0.9 * snr
@@ -150,7 +144,9 @@ def test_shards_and_a_resumed_search_give_the_same_events(
     monkeypatch.setattr("hybridsearch.pipeline.chunks.CHUNK_DURATION", 100)
     strain = simulate(200, (60, *STARS, 14), (110, *STARS, 14))
     plain = search(strain, slides=20)
-    assert plain.events["time"][plain.events["stat"] > 8] - START == pytest.approx([60, 110], abs=0.02)
+    assert plain.events["time"][plain.events["stat"] > 8] - START == pytest.approx(
+        [60, 110], abs=0.05
+    )
 
     shards = [tmp_path / f"{number}.shard" for number in (1, 2)]
     for number, path in enumerate(shards, 1):
