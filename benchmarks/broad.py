@@ -15,14 +15,9 @@ import signals
 from false_alarms import compared
 from preselection import above, loss
 
-from hybridsearch import search
 from hybridsearch.evaluation.campaign import campaign_dataset, found_stat, redraw, run_campaign
-from hybridsearch.evaluation.importance import network_snr
 from hybridsearch.filtering.preselection import DEFAULT_PRESELECTION, Preselection
-from hybridsearch.physics.neutron_stars import TIDAL_MODEL, tides
-from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.populations import LIGHT_BINARIES
-from hybridsearch.physics.waveforms import chirp_mass
 from hybridsearch.pipeline.search import SearchPlan
 from hybridsearch.pipeline.selection import Selection
 from hybridsearch.significance.far import MONTH

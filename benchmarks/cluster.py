@@ -94,8 +94,10 @@ def cost_in_worker(folder, client=None):
 
 
 def time_dask(folder, rounds=3):
+    import dask
     from distributed import Client, LocalCluster
 
+    dask.config.set({"distributed.worker.profile.enabled": False})  # as the manual advises
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=1, **options) as pool, Client(pool) as client:
         ratios = [

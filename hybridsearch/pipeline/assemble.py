@@ -30,6 +30,7 @@ from hybridsearch.strain.segments import (
     intersection,
     union,
 )
+from hybridsearch.tuning import release_memory
 
 VAR = 0.2  # s, the challenge's `var`: an event's timing error, which the lightest templates set
 _SAMPLE = 2_500  # background events that are kept for being the loudest, and as many of the rest
@@ -40,9 +41,10 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 def assemble(merged: MergedResults, coverage: Coverage, settings: dict[str, Any]) -> SearchResult:
     """Give the events their significance, and account for every second of the input.
 
-    `merged` must be `without_repeats`. `settings` are those of `SearchPlan.settings`, to which what
+    `merged` comes from `for_assembly`. `settings` are those of `SearchPlan.settings`, to which what
     the data showed is added.
     """
+    release_memory()
     filtered = union(merged.stretches.searched.tolist())
     gaps = merged.lacking.get("gap", NO_SEGMENTS)  # the short ones were filtered through
     searched = difference(filtered, gaps)

@@ -21,6 +21,7 @@ from hybridsearch.followup.noise import Noise, measure_noise
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.pipeline.chunks import CHUNK_DURATION
 from hybridsearch.pipeline.coverage import Coverage
+from hybridsearch.pipeline.shelf import shelved
 from hybridsearch.stages.events import Events, Findings
 from hybridsearch.stages.interface import ConditionedChunk
 from hybridsearch.strain.segments import NamedSegments, contains, duration, union_by_name
@@ -165,13 +166,14 @@ class MergedResults:
         noise = _with_few_spectra(whole.noise, interval)
         return replace(whole, noise=noise, diagnostics=diagnostics)
 
-    def without_repeats(self) -> Self:
+    def for_assembly(self) -> Self:
         """Return a whole search's results with each zero-lag event once, in time order.
 
-        Neighbouring chunks overlap a little, so both may have found an event.
+        Neighbouring chunks overlap a little, so both may have found an event. The caller should
+        keep only what is returned, as its snapshots can then leave the memory.
         """
-        found = self.zero_lag.events
-        return replace(self, zero_lag=self.zero_lag[_loudest_at_each_time(found)])
+        zero_lag = self.zero_lag[_loudest_at_each_time(self.zero_lag.events)]
+        return replace(self, zero_lag=replace(zero_lag, snapshots=shelved(zero_lag.snapshots)))
 
 
 _NOTHING = MergedResults(

@@ -85,7 +85,7 @@ class SearchPlan:
         """Search every chunk, and compute the significance of the events."""
         engine = self.engine.on(device, client)
         results = engine.run(self.chunks, self.slides, workers, client=client, journal=journal)
-        merged = MergedResults.of(results, self.coverage).without_repeats()
+        merged = MergedResults.of(results, self.coverage).for_assembly()
         if journal and not len(merged.stretches):
             journal.clear()  # the input is about to be refused, so there is nothing to resume
         result = assemble(merged, self.coverage, self.settings(engine))

@@ -140,7 +140,7 @@ def merge(
     coverage = _read(paths[in_order[0]], _read_coverage)
     progress = tqdm(in_order, "Reading", leave=False, delay=2)
     parts = (_read(paths[index], _read_results) for index in progress)
-    merged = MergedResults.join(parts, coverage).without_repeats()
+    merged = MergedResults.join(parts, coverage).for_assembly()
     result = assemble(merged, coverage, first.settings)
     if background is None:
         return result

@@ -9,6 +9,7 @@ from hybridsearch.filtering.clustering import WINDOW, cluster_in_time
 from hybridsearch.followup import diagnostics
 from hybridsearch.followup.noise import Noise
 from hybridsearch.pipeline import results as module
+from hybridsearch.pipeline import shelf
 from hybridsearch.pipeline.assemble import assemble
 from hybridsearch.pipeline.results import MergedResults
 from hybridsearch.pipeline.search import SearchPlan
@@ -34,7 +35,7 @@ def assembled(searched, *cuts):
     plan, results = searched
     shares = (results[a:b] for a, b in itertools.pairwise([0, *cuts, len(results)]))
     parts = (decode(encode(MergedResults.of(share, plan.coverage))) for share in shares)
-    merged = MergedResults.join(parts, plan.coverage).without_repeats()
+    merged = MergedResults.join(parts, plan.coverage).for_assembly()
     return assemble(merged, plan.coverage, plan.settings(plan.engine))
 
 
@@ -44,6 +45,7 @@ def test_grouping_changes_no_byte(searched, monkeypatch, tmp_path, batch, cuts):
     monkeypatch.setattr(diagnostics, "_BACKGROUND", 9)
     assembled(searched).write(tmp_path / "whole.hdf")
     monkeypatch.setattr(module, "_BATCH", batch)
+    monkeypatch.setattr(shelf, "_MOST_IN_MEMORY", batch)
     assembled(searched, *cuts).write(tmp_path / "parts.hdf")
     assert (tmp_path / "parts.hdf").read_bytes() == (tmp_path / "whole.hdf").read_bytes()
 
