@@ -12,7 +12,7 @@ from hybridsearch.pipeline.search import SearchPlan
 from hybridsearch.pipeline.selection import Selection
 from hybridsearch.pipeline.shards import Shard
 from hybridsearch.significance.events import SearchResult
-from hybridsearch.stages.choice import bank_stages
+from hybridsearch.stages.choice import trigger_stages
 from hybridsearch.strain.lists import SegmentsLike
 from hybridsearch.strain.masks import DEFAULT_MASKS
 from hybridsearch.strain.objects import StrainLike, open_strain
@@ -48,8 +48,9 @@ def search(
     segments: SegmentsLike | None = None,
     vetoes: SegmentsLike | None = None,
     detectors: str | Sequence[str] | None = None,
-    bank: FileNames = DEFAULT_BANK,
+    bank: FileNames | None = DEFAULT_BANK,
     model: FileNames | None = "auto",
+    burst: bool = False,
     slides: int | None = None,
     background: SearchResult | FileName | None = None,
     workers: int | None = None,
@@ -80,10 +81,12 @@ def search(
         Those to use, among H1, L1, V1 and K1; by default, all that the strain has. Each time is
         searched with those that have data then, from one to three.
     bank
-        A bank file or the name of a shipped bank, or several.
+        A bank file or the name of a shipped bank, or several; or None, to search only for bursts.
     model
         Model files, or None to rank by eta0. A bank that is given none gets the shipped model, if
         any, that was trained with it.
+    burst
+        Whether to search without templates too, where two or more detectors have data.
     slides
         The number of time slides, as far as the data have room for steps of 1/16 s. The default is
         100, or as many more as make 300,000 s of background.
@@ -101,7 +104,7 @@ def search(
     """
     series = _open(strain, sample_rate, gps_start, channels, masks, start, end)
     selection = Selection.of(series, start, end, segments, vetoes, detectors)
-    plan = SearchPlan.of(selection, bank_stages(bank, model), slides, background)
+    plan = SearchPlan.of(selection, trigger_stages(bank, model, burst), slides, background)
     return plan.run(workers, device, client, journal)
 
 
@@ -117,8 +120,9 @@ def search_shard(
     segments: SegmentsLike | None = None,
     vetoes: SegmentsLike | None = None,
     detectors: str | Sequence[str] | None = None,
-    bank: FileNames = DEFAULT_BANK,
+    bank: FileNames | None = DEFAULT_BANK,
     model: FileNames | None = "auto",
+    burst: bool = False,
     slides: int | None = None,
     workers: int | None = None,
     device: str = "auto",
@@ -131,7 +135,7 @@ def search_shard(
     """
     series = _open(strain, sample_rate, gps_start, channels, masks, start, end)
     selection = Selection.of(series, start, end, segments, vetoes, detectors)
-    plan = SearchPlan.of(selection, bank_stages(bank, model), slides)
+    plan = SearchPlan.of(selection, trigger_stages(bank, model, burst), slides)
     return plan.run_shard(*shard, workers, device, client, journal)
 
 
@@ -150,8 +154,9 @@ def sensitivity(
     segments: SegmentsLike | None = None,
     vetoes: SegmentsLike | None = None,
     detectors: str | Sequence[str] | None = None,
-    bank: FileNames = DEFAULT_BANK,
+    bank: FileNames | None = DEFAULT_BANK,
     model: FileNames | None = "auto",
+    burst: bool = False,
     slides: int | None = None,
     background: SearchResult | FileName | None = None,
     workers: int | None = None,
@@ -188,7 +193,7 @@ def sensitivity(
         population = PowerLawPeak()
     series = _open(strain, sample_rate, gps_start, channels, masks, start, end)
     selection = Selection.of(series, start, end, segments, vetoes, detectors)
-    plan = SearchPlan.of(selection, bank_stages(bank, model), slides, background)
+    plan = SearchPlan.of(selection, trigger_stages(bank, model, burst), slides, background)
     if slides is None:
         plan = with_long_background(plan)
     return measure_sensitivity(
@@ -200,6 +205,7 @@ def train(
     *strain: StrainLike,
     simulated: bool = False,
     bank: str | Path = DEFAULT_BANK,
+    burst: bool = False,
     forms: Sequence[str] = ("residual",),
     signals: int | None = None,
     grid_search: bool = False,
@@ -226,6 +232,8 @@ def train(
     ----------
     simulated
         Whether the strain is known to hold no mergers. Otherwise it is first searched for them.
+    burst
+        Whether to train the model for bursts instead, for which `bank` and `forms` do not matter.
     forms
         The forms of model to fit, of which the best on held-out time is kept.
     signals, seed
@@ -242,6 +250,7 @@ def train(
         _open(strain, sample_rate, gps_start, channels, masks, start, end),
         simulated=simulated,
         bank=bank,
+        burst=burst,
         forms=forms,
         signals=SIGNALS if signals is None else signals,
         grid_search=grid_search,
@@ -346,8 +355,9 @@ def challenge(
     noise: Sequence[str | Path] = (),
     glitches: "Glitches | None" = None,
     months: float = 30.0,
-    bank: FileNames = DEFAULT_BANK,
+    bank: FileNames | None = DEFAULT_BANK,
     model: FileNames | None = "auto",
+    burst: bool = False,
     workers: int | None = None,
     device: str = "auto",
     client: "Client | None" = None,
@@ -361,7 +371,7 @@ def challenge(
     from hybridsearch.report.evaluation import Evaluation
 
     data = campaign_dataset(dataset, duration, seed, Path(psds) if psds else None, noise, glitches)
-    stages = bank_stages(bank, model)
+    stages = trigger_stages(bank, model, burst)
     campaign = run_campaign(data, stages, months, workers, device, client, journal)
     return Evaluation.of_campaign(campaign)
 

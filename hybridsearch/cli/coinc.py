@@ -40,7 +40,12 @@ def _run(args: argparse.Namespace) -> None:
     from hybridsearch.significance.events import SearchResult
 
     result = SearchResult.read(args.events)
-    loud = result.loud[result.events["template_id"][result.loud] >= 0]
+    loud = result.loud_with_template
+    if len(result.loud) and not len(loud):
+        raise InputError(
+            f"the loud candidates of {args.events} are bursts, and coinc.xml needs a template; "
+            "search with a bank"
+        )
     if not len(loud):
         raise InputError(
             f"{args.events} has no loud candidate; for a quiet one, search the minute around it "
@@ -60,6 +65,8 @@ def _run(args: argparse.Namespace) -> None:
     print(f"Wrote {len(coincs):,} coinc.xml and {len(p_astros):,} p_astro.json in {args.folder}.")
     if len(p_astros) < len(coincs):
         print("A candidate with no p_astro, or no source masses, has no p_astro.json.")
+    if bursts := len(result.loud) - len(loud):
+        print(f"Bursts have no template, and so no coinc.xml: {bursts:,} left out.")
     if unnamed := set(result.settings["detectors"]) - set(channels_of(result, args.channels)):
         print(f"The search recorded no channel for {' or '.join(sorted(unnamed))}; see --channel.")
     folder = args.folder.resolve()

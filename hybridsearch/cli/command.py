@@ -123,10 +123,15 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
         help="a bank file, bbh (the default), broad or imbh; repeat it to search several",
     )
     parser.add_argument(
+        "--burst",
+        action="store_true",
+        help="also search for bursts, without templates; with --bank none, only for them",
+    )
+    parser.add_argument(
         "--model",
         action="append",
         metavar="PATH|none",
-        help="the ranking model for a bank (default: the shipped one, for a shipped bank)",
+        help="the ranking model for a bank or for bursts (default: the shipped one, if any)",
     )
     add_device(parser)
 
@@ -134,9 +139,9 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 def chosen_stages(args: argparse.Namespace) -> "Sequence[TriggerStage]":
     """Return the trigger stages that the options of `add_engine` ask for."""
     from hybridsearch.bank.bank import DEFAULT_BANK
-    from hybridsearch.stages.choice import bank_stages
+    from hybridsearch.stages.choice import trigger_stages
 
-    return bank_stages(args.bank or DEFAULT_BANK, args.model or "auto")
+    return trigger_stages(args.bank or DEFAULT_BANK, args.model or "auto", args.burst)
 
 
 def stage_files(args: argparse.Namespace) -> list[Path]:

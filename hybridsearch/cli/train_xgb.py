@@ -67,6 +67,9 @@ def parser() -> Parser:
         "--glitch-samples", type=Path, metavar="FILE", help="mix in your own glitches"
     )
     top.add_argument("--bank", default="bbh", help="a bank file, bbh (the default), broad or imbh")
+    top.add_argument(
+        "--burst", action="store_true", help="train the model for bursts, in place of a bank's"
+    )
     add_device(top)
     add_workers(top)
     add_force(top)
@@ -87,6 +90,8 @@ def _run(args: argparse.Namespace) -> None:
         )
     if not args.strain and (args.segments or args.vetoes):
         raise InputError("--segments and --vetoes are for your own strain; give it, or omit them")
+    if args.burst and args.form != "residual":
+        raise InputError("the model for bursts has only one form; leave out --form")
     if unknown := set(args.leave_out) - set(FAMILIES):
         raise InputError(f"{min(unknown)} is no glitch family; choose from {', '.join(FAMILIES)}")
     sources = [*args.strain, *args.segments, *args.vetoes]
@@ -107,12 +112,13 @@ def _run(args: argparse.Namespace) -> None:
     if not strain:
         families = tuple(name for name in FAMILIES if name not in args.leave_out)
         glitches = Glitches(families, samples=args.glitch_samples)
-        strain = training_noise(args.duration or _DURATION, args.seed, glitches)
+        strain = training_noise(args.duration or _DURATION, args.seed, glitches, args.burst)
     with Journal.beside(args.model) as journal:
         training = train(
             strain,
             simulated=not args.strain,
             bank=args.bank,
+            burst=args.burst,
             forms=TRAINED_FORMS if args.form == "best" else [args.form],
             signals=args.signals,
             grid_search=args.grid_search,

@@ -8,6 +8,7 @@ from scipy import fft
 
 from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.columns import Columns
+from hybridsearch.conditioning.condition import Conditioned
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.followup.noise import amplitude_spectra
 
@@ -15,6 +16,7 @@ _BEFORE, _AFTER = 1.5, 0.5  # s of strain kept; a file's sample rate is known fr
 _SNR_REACH = 5 / 32  # s of SNR kept to each side: 0.1 s beyond any detector's own peak
 _QUIET_TIME = 64.0  # s; about one segment of noise in ten that lasts this long has an event
 _TEMPLATE_DURATION = 4  # s in the transform that makes a template
+_NO_PEAK = -1
 _LARGEST = 6e4  # within half precision
 
 
@@ -40,6 +42,11 @@ class Snapshots(Columns):
     def sample_rate(self) -> int:
         """That of `strain`, `template` and `snr`, in Hz."""
         return round(self.strain.shape[1] / (_BEFORE + _AFTER))
+
+    @property
+    def is_burst(self) -> np.ndarray:
+        """Which rows hold a burst's reconstructed waveform as their `template`, and no `snr`."""
+        return self.peak == _NO_PEAK
 
     @property
     def reach(self) -> int:
@@ -84,6 +91,31 @@ def take_snapshot(
         "snr": snr,
         "peak": peak,
         "asd": asd.astype(np.float32),
+    }
+    return Snapshots(**{name: np.array([value]) for name, value in row.items()})
+
+
+def reconstruction_row(
+    data: Conditioned, detector: str, fitted: np.ndarray, first: int, start: float, time: float
+) -> Snapshots:
+    """Return one detector's row for a burst at GPS `time`, in data that begin at GPS `start`.
+
+    `fitted` is its whitened waveform, from the sample `first`.
+    """
+    rate = data.sample_rate
+    before, after, reach = map(data.band.even_samples, (_BEFORE, _AFTER, _SNR_REACH))
+    centre = int(np.clip(round((time - start) * rate), before, len(data.white) - after))
+    samples = np.arange(centre - before, centre + after)
+    fitted = np.interp(samples, first + np.arange(len(fitted)), fitted, left=0, right=0)
+    row = {
+        "time": time,
+        "detector": detector.encode(),
+        "start": start + samples[0] / rate,
+        "strain": _in_half_precision(data.white[samples]),
+        "template": _in_half_precision(fitted),
+        "snr": np.zeros(2 * reach + 1, np.complex64),
+        "peak": _NO_PEAK,
+        "asd": amplitude_spectra(data, np.array([centre]))[0].astype(np.float32),
     }
     return Snapshots(**{name: np.array([value]) for name, value in row.items()})
 

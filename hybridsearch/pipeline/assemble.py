@@ -35,6 +35,7 @@ from hybridsearch.tuning import release_memory
 VAR = 0.2  # s, the challenge's `var`: an event's timing error, which the lightest templates set
 _SAMPLE = 2_500  # background events that are kept for being the loudest, and as many of the rest
 _LOUDEST_BACKGROUND = 10  # events whose data are kept
+_FOUND_BY = np.array([b"other", b"bank", b"burst", b"bank+burst"])
 _LIBRARIES = ("numpy", "scipy", "numba", "pyfftw", "h5py")
 
 
@@ -124,7 +125,11 @@ def _event_columns(zero_lag: Findings, detectors: list[str]) -> dict[str, np.nda
     absent = {name: np.empty(0, dtype) for name, dtype in TEMPLATE_COLUMNS.items()}
     for name in zero_lag.parameters:
         absent.pop(name, None)
-    return columns | concatenate_named([absent, {}], [0, len(events)]) | zero_lag.parameters
+    columns |= concatenate_named([absent, {}], [0, len(events)]) | zero_lag.parameters
+    if "burst_eta0" in columns:
+        by_bank, by_burst = columns["template_id"] >= 0, np.isfinite(columns["burst_eta0"])
+        columns["found_by"] = _FOUND_BY[by_bank + 2 * by_burst]
+    return columns
 
 
 def _in_time_order(judged: list[tuple[np.ndarray, dict[str, np.ndarray]]]) -> dict[str, np.ndarray]:

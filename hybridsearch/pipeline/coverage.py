@@ -1,11 +1,12 @@
 """The time that the input covers, and the reasons for which some of it is not searched."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from hybridsearch.errors import InputError
 from hybridsearch.physics.detectors import DETECTORS
 from hybridsearch.strain.segments import (
     NO_SEGMENTS,
@@ -13,6 +14,7 @@ from hybridsearch.strain.segments import (
     difference,
     duration,
     intersection,
+    shared,
     union,
     union_by_name,
 )
@@ -25,7 +27,7 @@ REASONS = {
     "outside_range": "outside the start and end times",
     "outside_segments": "outside the given segments",
     "other_detectors": "with none of the chosen detectors",
-    "one_detector": "with one detector",  # only in the files of release 0.1.0
+    "one_detector": "with one detector",  # in a search for bursts alone, or of release 0.1.0
     "gap": "in gaps in the data",
     "quality": "failing CAT1",
     "injection": "with hardware injections",
@@ -65,6 +67,17 @@ class Coverage:
     def detectors(self) -> list[str]:
         """The chosen detectors, in the order of `DETECTORS`."""
         return [name for name in DETECTORS if name in self.excluded]
+
+    def without_lone_time(self, strain: Sequence[Series]) -> Self:
+        """Exclude the time in which only one detector of the chosen `strain` has data."""
+        by_detector = (time_covered(s for s in strain if s.detector == d) for d in self.detectors)
+        if not len(together := shared(by_detector)):
+            raise InputError(
+                "the search for bursts needs two detectors at once, and these data never have "
+                "them; give a second detector's strain, or search with a bank"
+            )
+        alone = {"one_detector": difference(self.chosen, together)}
+        return replace(self, excluded={name: own | alone for name, own in self.excluded.items()})
 
     def excluded_for(self, network: Sequence[str]) -> np.ndarray:
         """Return the segments in which these detectors together may have no event."""

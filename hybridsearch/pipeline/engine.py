@@ -18,9 +18,11 @@ from hybridsearch.pipeline.condition import condition_chunk
 from hybridsearch.pipeline.coverage import Reasons
 from hybridsearch.pipeline.results import ChunkResult, StretchResult
 from hybridsearch.stages.bank import BankStage
+from hybridsearch.stages.burst import BurstStage
 from hybridsearch.stages.choice import bank_stages
 from hybridsearch.stages.events import Findings
 from hybridsearch.stages.interface import TriggerStage, Workspace
+from hybridsearch.stages.joining import one_per_source
 from hybridsearch.strain.series import Series
 from hybridsearch.workers import Output, Task, run_tasks
 from hybridsearch.workers.digests import digest, file_contents
@@ -82,6 +84,7 @@ class Engine:
     ) -> list[Chunk]:
         """Return `plan_chunks` for these stages. Each holds only the strain that it will read."""
         own_boundaries = [time for stage in self.stages for time in stage.chunk_boundaries]
+        sizes = tuple(size for size in sizes if size >= self.fewest_detectors)
         chunks = plan_chunks(strain, self.lead, [*boundaries, *own_boundaries], excluded, sizes)
         return [chunk.trimmed() for chunk in chunks]
 
@@ -136,7 +139,7 @@ class Engine:
             stage.find_events(data, own, keep_features)
             for stage, data, own in zip(self.stages, conditioned, own_slides, strict=True)
         ]
-        findings = _clustered(Findings.concatenate(by_stage), stretch)
+        findings = _clustered(one_per_source(by_stage), stretch)
         return StretchResult.of(conditioned, own_slides[0], findings)
 
     @property
@@ -170,6 +173,16 @@ class Engine:
         return [stage for stage in self.stages if not isinstance(stage, BankStage)]
 
     @property
+    def bursts(self) -> list[BurstStage]:
+        """The stage for bursts, if there is one."""
+        return [stage for stage in self.stages if isinstance(stage, BurstStage)]
+
+    @property
+    def fewest_detectors(self) -> int:
+        """The size of the smallest network that any stage can search."""
+        return min(stage.fewest_detectors for stage in self.stages)
+
+    @property
     def lead(self) -> int:
         """The seconds of data that the longest signal needs."""
         return max(stage.lead for stage in self.stages)
@@ -194,12 +207,14 @@ class Engine:
     def settings(self) -> dict[str, Any]:
         """What the events file records of the stages."""
         files = [file for stage in self.banks for file in (stage.bank_file, stage.model_file)]
+        files += [stage.model_file for stage in self.bursts]
         return {
             "banks": [stage.name for stage in self.banks],
             "models": [stage.model_file and stage.model_file.name for stage in self.banks],
             "bank_settings": [asdict(stage.bank.settings) for stage in self.banks],
             "sha256": [file_contents(file) for file in files if file],
             "template_free_stages": [stage.name for stage in self.template_free],
+            "burst_models": [s.model_file and s.model_file.name for s in self.bursts],
             "f_lower": self.f_lower,
             "floor": min(stage.floor for stage in self.stages),
             "ranking": self.ranking,

@@ -58,6 +58,9 @@ class SearchPlan:
         chunks = engine.plan(selection.strain, excluded=selection.excluded)
         coincident = [chunk for chunk in chunks if len(chunk.network) > 1]
         _refuse_copies(coincident)
+        coverage = selection.coverage
+        if engine.fewest_detectors > 1:
+            coverage = coverage.without_lone_time(selection.strain)
         slide_plan = plan_slides(max(duration(searched_time(coincident)), 1), slides)
 
         earlier = None if background is None else EarlierSearch.of(background)
@@ -65,7 +68,7 @@ class SearchPlan:
             networks = {"".join(chunk.network) for chunk in chunks}
             earlier.check(engine.ranking, networks, duration(searched_time(chunks)))
         recorded = {"idle_vetoes": selection.idle_vetoes, "strain_channels": selection.channels}
-        return cls(engine, chunks, slide_plan, selection.coverage, earlier, recorded)
+        return cls(engine, chunks, slide_plan, coverage, earlier, recorded)
 
     def recording(self, settings: dict[str, Any]) -> Self:
         """Return the same plan, with more settings to store beside its result."""

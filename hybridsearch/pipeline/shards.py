@@ -188,9 +188,14 @@ def _refuse_other_ranking(
         raise InputError(
             f"the shards come from hybridsearch {shard.identity['statistic']}; merge them with it"
         )
-    files = [("bank", bank_path(os.fspath(name))) for name in listed(bank or [])]
+    banks = [os.fspath(name) for name in listed(bank or [])]
+    if "none" in banks and shard.settings["banks"]:
+        raise InputError("the shards were searched with a bank; leave out --bank")
+    files = [("bank", bank_path(name)) for name in banks if name != "none"]
     for name in [os.fspath(name) for name in listed(model or [])]:
-        if name == "none" and any(shard.settings["models"]):
+        if name == "none" and any(
+            [*shard.settings["models"], *shard.settings.get("burst_models", ())]
+        ):
             raise InputError("the shards were searched with a model; leave out --model")
         if name not in ("auto", "none"):
             files.append(("model", model_path(name)))

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hybridsearch.burst.pixels import BRIEF, BRIGHT, pixel_frequencies, pixels
+from hybridsearch.burst.properties import mean_and_spread
 from hybridsearch.filtering.stream import Stream
-from hybridsearch.ranking.pixels import BRIEF, BRIGHT, pixel_frequencies, pixels
 
 _BEFORE, _AFTER = 9 / 32, 5 / 32  # s of strain around the candidate
 
@@ -52,13 +53,13 @@ def measure_burst(first: np.ndarray, second: np.ndarray) -> Burst:
 
     excess = (power - 2) * is_kept + 1e-9
     times = np.arange(1, power.shape[1] + 1) * BRIEF / 2 - _BEFORE
-    frequency, bandwidth = _mean_and_spread(pixel_frequencies(power, BRIEF), excess.sum(axis=1))
+    frequency, bandwidth = mean_and_spread(pixel_frequencies(power, BRIEF), excess.sum(axis=1))
     return Burst(
         coherent_energy=2 * cross**2 / eigenvalue_gap,
         residual_energy=(first_energy + second_energy - eigenvalue_gap) / 2,
         central_frequency=frequency,
         bandwidth=bandwidth,
-        duration=_mean_and_spread(times, excess.sum(axis=2))[1],
+        duration=mean_and_spread(times, excess.sum(axis=2))[1],
     )
 
 
@@ -69,10 +70,3 @@ def _bright_clusters(power: np.ndarray) -> np.ndarray:
         [padded[:, :-2, 1:-1], padded[:, 2:, 1:-1], padded[:, 1:-1, :-2], padded[:, 1:-1, 2:]]
     )
     return (power > BRIGHT) & (power + brightest_neighbour > 3 * BRIGHT)
-
-
-def _mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and standard deviation of `values`, under weights of shape (n, values)."""
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    mean = shares @ values
-    return mean, np.sqrt(np.maximum(shares @ values**2 - mean**2, 0))

@@ -26,7 +26,7 @@ class Feature(Generic[Seen]):
     """One number that the trees may read of each candidate."""
 
     meaning: str
-    value: Callable[[Seen], np.ndarray]  # gives a finite number for each candidate
+    value: Callable[[Seen], np.ndarray | float]  # a finite number for each candidate, or for all
     trend: int = 0  # +1 if more of it can only favour a merger, -1 if it can only count against
 
 

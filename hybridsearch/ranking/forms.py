@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from hybridsearch.coincidence.eta0 import FLOOR
+from hybridsearch.ranking.burst_features import BURST_FEATURES
 from hybridsearch.ranking.features import DETECTOR_FEATURES, Feature
 from hybridsearch.ranking.network_features import NETWORK_FEATURES
 
@@ -18,11 +20,12 @@ UNSEEN_GLITCH = 0.02
 class Form:
     """What a form's trees read, and what it makes of their output."""
 
-    reads: str  # the field of `inputs.INPUTS` that the trees are given
+    reads: str  # the field of `INPUTS` or `BURST_INPUTS` that the trees are given
     features: Mapping[str, Feature]  # the columns of that field
     floor: float  # of eta0 W, above which events are kept: thousands a month in Gaussian noise
-    # W, from eta0, the trees' output and each detector's glitch probability.
+    # W, from eta0, the trees' output and the field `adjusts` of the inputs.
     penalty: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    adjusts: str = "glitch_probability"
 
 
 def log_ratio_lost(trees: np.ndarray, glitch_probability: np.ndarray) -> np.ndarray:
@@ -50,9 +53,15 @@ def _published(eta0: np.ndarray, trees: np.ndarray, _: np.ndarray) -> np.ndarray
     return np.minimum(-np.log1p(-0.995 * np.sqrt(expit(trees))) / 5.3, 1)
 
 
+def _burst(eta0: np.ndarray, trees: np.ndarray, log_ratio: np.ndarray) -> np.ndarray:
+    """Return the published W, for trees that add to a burst's untrained ln Lambda."""
+    return _published(eta0, trees + log_ratio, log_ratio)
+
+
 FORMS = {
     "residual": Form("detector", DETECTOR_FEATURES, 5.5, _residual),
     "published": Form("network", NETWORK_FEATURES, 0.2, _published),
     "network": Form("network", NETWORK_FEATURES, 5.5, _network),  # version 1's residual form
+    "burst": Form("burst", BURST_FEATURES, FLOOR, _burst, "log_ratio"),  # floor after its `Scale`
 }
 TRAINED_FORMS = ("residual", "published")

@@ -12,10 +12,12 @@ from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.errors import InputError
 from hybridsearch.files import atomic, check_format_version, shipped, shipped_folder
 from hybridsearch.ranking.forms import FORMS
+from hybridsearch.ranking.scale import Scale
 from hybridsearch.ranking.trees import Trees
 
 FORMAT_VERSION = 2
 DEFAULT_MODEL = "bbh"
+BURST_MODEL = "burst"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,9 @@ class Model:
     form: str  # one of `FORMS`
     features: list[str]  # those of its form that the trees read, in their order
     folds: list[Fold]
-    bank: str  # the fingerprint of the bank that it was trained with
+    bank: str  # the fingerprint of the bank that it was trained with; empty for bursts
     record: dict[str, Any]  # how it was trained, and how well it did on held-out data
+    scale: Scale | None = None  # for the burst form, from eta0 W to the banks' scale
 
     @property
     def cuts(self) -> list[float]:
@@ -63,7 +66,7 @@ class Model:
         features = inputs[form.reads][..., columns]
         unbiased = [fold for fold in self.folds if fold.holds_out(time)]
         output = np.mean([fold.output(features) for fold in unbiased or self.folds], axis=0)
-        return form.penalty(eta0, output, inputs["glitch_probability"])
+        return form.penalty(eta0, output, inputs[form.adjusts])
 
     def write(self, path: Path) -> None:
         """Write the model as JSON, whole or not at all."""
@@ -77,6 +80,8 @@ class Model:
                 {"offset": f.offset, "held_out": f.held_out, "trees": f.trees} for f in self.folds
             ],
         }
+        if self.scale:
+            content["scale"] = vars(self.scale)
         with atomic(path) as scratch:
             scratch.write_text(json.dumps(content, separators=(",", ":")))
 
@@ -111,7 +116,8 @@ class Model:
         folds = [Fold(**fold) for fold in content["folds"]]
         if form not in FORMS or max(f.evaluator.feature.max() for f in folds) >= len(features):
             raise ValueError("the form or the features are not those of the trees")
-        return cls(form, features, folds, content["bank"], content["record"])
+        scale = Scale(**content["scale"]) if form == "burst" else None
+        return cls(form, features, folds, content["bank"], content["record"], scale)
 
 
 def stat_floor(model: Model | None) -> float:
@@ -125,5 +131,5 @@ def model_path(source: str | Path) -> Path:
 
 
 def shipped_models() -> list[Path]:
-    """Return the files of the models that come with the package."""
-    return sorted(shipped_folder("models").glob("*.json"))
+    """Return the files of the banks' models that come with the package."""
+    return sorted(set(shipped_folder("models").glob("*.json")) - {model_path(BURST_MODEL)})

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
+from hybridsearch.burst.pixels import BRIEF, BRIGHT, pixel_frequencies, pixels
 from hybridsearch.columns import Columns
 from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.filtering.stream import Stream
-from hybridsearch.ranking.pixels import BRIEF, BRIGHT, pixel_frequencies, pixels
 
 _DURATION = 2  # s of strain that are looked at
 _BEFORE = 1.25  # s of them before the candidate

@@ -53,4 +53,9 @@ def with_template(result: SearchResult, index: int) -> tuple[dict[str, Any], Sna
         raise InputError(
             f"the event at {event['time']:.3f} has no template; choose one that a bank found"
         )
-    return event, kept_data(result, index)
+    if (snapshots := kept_data(result, index)).is_burst.any():
+        raise InputError(
+            f"the event at {event['time']:.3f} is loud only as a burst, so its template's data "
+            "were not kept; search the minute around it alone, without --burst"
+        )
+    return event, snapshots

@@ -34,6 +34,8 @@ def _table(result: SearchResult, loudest: int) -> list[str]:
     heading = f"{'Name':<16}{'GPS time':>15}{'stat':>7}{'SNR':>6}{'FAR/month':>11}{'FAR/year':>11}"
     heading += f"{'p_astro':>9}{'mass1':>7}{'mass2':>7}"
     heading += "".join(f"{f'SNR {name}':>8}{'chisq':>7}" for name in detectors)
+    if "found_by" in result.events:
+        heading += f"{'Hz':>6}{'hrss':>9}  Found by"
     return [heading, *(_row(event, detectors) for event in events), *_footnotes(events)]
 
 
@@ -48,6 +50,9 @@ def _row(event: Mapping[str, Any], detectors: list[str]) -> str:
     ]
     for name in detectors:
         cells += [_number(event[f"snr_{name}"], 8, 1), _number(event[f"chisq_{name}"], 7, 2)]
+    if "found_by" in event:
+        hrss = "-" if np.isnan(event["hrss"]) else f"{event['hrss']:.1e}"
+        cells += [_number(event["central_frequency"], 6, 0), f"{hrss:>9}  {event['found_by']}"]
     if event.get("at_bank_edge"):
         cells.append("  *")
     return "".join(cells)
@@ -145,6 +150,12 @@ def _bank_notes(settings: Mapping[str, Any]) -> list[str]:
         lines.append("Neutron stars were not searched for; --bank broad covers them.")
     for name in settings.get("template_free_stages", ()):
         lines.append(f"The stage {name} searched without templates, so its events have no masses.")
+    for model in settings.get("burst_models", ()):
+        lines.append(
+            f"The XGBoost model {model} ranks the bursts, which need two detectors."
+            if model
+            else "No XGBoost model ranked the bursts, so pairs of glitches rank high."
+        )
     return lines
 
 

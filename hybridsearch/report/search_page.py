@@ -39,6 +39,11 @@ def search_page(
     drawn = _outstanding(result) if loudest is None else result.loud[:loudest]
     listed = np.isin(order, drawn) | (np.arange(len(order)) < _MOST_ROWS)
     images = {i: embedded(plot_candidate(result, i)) for i in _progress(drawn, "Drawing")}
+    reconstructions = {
+        i: embedded(plot_snapshots(burst, result.f_lower))
+        for i in np.intersect1d(drawn, result.loud_with_template)
+        if len(burst := result.reconstruction(i))
+    }
     can_locate = sky_map.is_available()
     maps = _sky_maps(result, drawn) if sky_maps and can_locate else {}
 
@@ -50,6 +55,7 @@ def search_page(
             "cells": cells(event, result.settings["detectors"]),
             "classes": source_classes(event),
             "image": images.get(index),
+            "reconstruction": reconstructions.get(index),
             "sky_map": maps.get(index),
         }
 
@@ -87,7 +93,7 @@ def _outstanding(result: SearchResult) -> np.ndarray:
 
 
 def _sky_maps(result: SearchResult, rows: np.ndarray) -> dict[int, str]:
-    with_template = rows[result.events["template_id"][rows] >= 0]
+    with_template = rows[np.isin(rows, result.loud_with_template)]
     slow = _progress(with_template, "Sky maps (--no-sky-maps skips them)")
     return {index: embedded(sky_map.plot_sky_map(result, index)) for index in slow}
 

@@ -23,6 +23,7 @@ def cells(event: dict[str, Any], detectors: list[str]) -> dict[str, Cell]:
         **({"Catalogue": _known(event)} if "catalog_name" in event else {}),
         "GPS time": _number(event["time"], 3),
         "Statistic": _number(event["stat"], 2),
+        **({"Found by": _stages(event["found_by"])} if "found_by" in event else {}),
         "Network SNR": _number(event["network_snr"], 1),
         "FAR (per year)": _rate(event, "far_exclusive", YEAR),
         "FAR (per month)": _rate(event, "far_exclusive", MONTH),
@@ -31,6 +32,7 @@ def cells(event: dict[str, Any], detectors: list[str]) -> dict[str, Cell]:
         "Total mass (M☉)": _estimate(event, "mtotal", _digits(event["mtotal"])),
         "Effective spin": _estimate(event, "chi_eff", 2),
         **(_source_cells(event) if "distance" in event else {}),  # release 0.1.0 had none
+        **(_burst_cells(event) if "found_by" in event else {}),
         "UTC": Cell(utc(event["time"]), event["time"]),
         "Inclusive FAR": _rate(event, "far", MONTH),
         **{f"SNR {name}": _number(event[f"snr_{name}"], 1) for name in detectors},
@@ -56,6 +58,22 @@ def _source_cells(event: dict[str, Any]) -> dict[str, Cell]:
         "p BNS": _probability(event["p_bns"]),
         "p NSBH": _probability(event["p_nsbh"]),
         "p BBH": _probability(event["p_bbh"]),
+    }
+
+
+def _stages(found_by: str) -> Cell:
+    return Cell(found_by.replace("+", " and "), len(found_by))
+
+
+def _burst_cells(event: dict[str, Any]) -> dict[str, Cell]:
+    return {
+        "Frequency (Hz)": _number(event["central_frequency"], 0),
+        "Bandwidth (Hz)": _number(event["bandwidth"], 1),
+        "Duration (ms)": _number(1000 * event["duration"], 0),
+        "hrss (10⁻²² Hz⁻½)": _number(1e22 * event["hrss"], 2),
+        "Network correlation": _number(event["network_correlation"], 2),
+        "Burst η₀": _number(event["burst_eta0"], 2),
+        "Burst W": _number(event["burst_w_xgb"], 2),
     }
 
 

@@ -11,6 +11,9 @@ from hybridsearch.training.train import Training
 
 _LABELS = {
     "eta0": "eta0 alone",
+    "cuts": "eta0, fixed cuts",
+    "untrained": "no model",
+    "burst": "new",
     "shipped": "shipped model",
     "residual": "new, residual",
     "published": "new, published",
@@ -23,7 +26,7 @@ def training_table(training: Training) -> str:
     lines = [f"{record['signals']:,} signals and {record['noise_events']:,} noise events."]
     if not record["simulated"]:
         lines.append(f"Likely mergers kept out of the noise: {len(record['mergers']):,}.")
-    for exposure in training.scores["eta0"]:
+    for exposure in training.scores[training.model.form]:
         lines += ["", *_efficiencies(training, exposure)]
     lines.append(
         f"\nA loud signal has SNR {LOUD_SNR:g} or more, and must outrank all noise and most "
@@ -52,7 +55,7 @@ def _efficiencies(training: Training, exposure: Exposure) -> list[str]:
 
 def plot_efficiency(training: Training) -> Figure:
     """Draw each ranking's held-out efficiency, with a panel for each kind of time."""
-    exposures = list(training.scores["eta0"])
+    exposures = list(training.scores[training.model.form])
     figure = Figure(figsize=(3 + 4 * len(exposures), 4.5), dpi=120, layout="constrained")
     (panels,) = figure.subplots(1, len(exposures), squeeze=False)
     for axes, exposure in zip(panels, exposures, strict=True):

@@ -137,8 +137,27 @@ class SearchResult:
         return {name: column[index].item() for name, column in self.columns.items()}
 
     def snapshots(self, index: int) -> Snapshots:
-        """Return the data around an event, which have no rows unless it is loud."""
+        """Return the data around an event, which have no rows unless it is loud.
+
+        They hold its template, or if none was kept its `reconstruction`.
+        """
+        rows = self._rows_of(index)
+        return rows if rows.is_burst.all() else rows[~rows.is_burst]
+
+    def reconstruction(self, index: int) -> Snapshots:
+        """Return the data around a loud burst, with its waveform as their `template`."""
+        rows = self._rows_of(index)
+        return rows[rows.is_burst]
+
+    def _rows_of(self, index: int) -> Snapshots:
         return self.details.snapshots[self.details.snapshots.time == self.events["time"][index]]
+
+    @property
+    def loud_with_template(self) -> np.ndarray:
+        """Those of `loud` whose snapshots hold a template, as sky maps and Bilby need."""
+        snapshots, loud = self.details.snapshots, self.loud
+        loud = loud[self.events["template_id"][loud] >= 0]
+        return loud[np.isin(self.events["time"][loud], snapshots.time[~snapshots.is_burst])]
 
     @property
     def loud(self) -> np.ndarray:

@@ -11,6 +11,7 @@ _FORMATS = {
     "name": "{}",
     "time": "{:.3f}",
     "stat": "{:.2f}",
+    "found_by": "{}",
     "network_snr": "{:.1f}",
     "far_per_year": "{:.3g}",
     "p_astro": "{:.2f}",

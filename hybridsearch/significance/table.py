@@ -17,6 +17,7 @@ _FIRST = (
     "is_new",
     "time",
     "stat",
+    "found_by",
     "network_snr",
     "p_astro",
     "far_per_year",
@@ -37,6 +38,7 @@ def derived_columns(events: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         "far_per_year": events["far_exclusive"] * YEAR,
         "far_per_month": events["far_exclusive"] * MONTH,
         **_by_class(events),
+        **({"found_by": events["found_by"].astype(str)} if "found_by" in events else {}),
     }
 
 

@@ -8,8 +8,45 @@ from hybridsearch.bank.bank import DEFAULT_BANK, bank_path, lineage
 from hybridsearch.bank.imported import prepared
 from hybridsearch.errors import InputError
 from hybridsearch.files import FileNames, listed
-from hybridsearch.ranking.model import model_path, shipped_models
+from hybridsearch.ranking.model import BURST_MODEL, model_path, shipped_models
 from hybridsearch.stages.bank import BankStage, read_bank, read_model
+from hybridsearch.stages.burst import BurstStage
+from hybridsearch.stages.interface import TriggerStage
+
+_NO_FILE = ("auto", "none")  # what may stand for a model
+# Beside a bank, bursts have this prior weight, and so add few to its false alarms.
+_BURST_SHARE = 0.3
+
+
+def trigger_stages(
+    bank: FileNames | None = DEFAULT_BANK, model: FileNames | None = "auto", burst: bool = False
+) -> tuple[TriggerStage, ...]:
+    """Return the `bank_stages`, unless `bank` is None or `none`, and then any stage for bursts."""
+    banks = [os.fspath(name) for name in listed("none" if bank is None else bank)]
+    models = [os.fspath(name) for name in listed(model or "none")]
+    _refuse_model_with_none(models)
+    burst_models = [name for name in models if name not in _NO_FILE and _is_for_bursts(name)]
+    bank_models = [name for name in models if name not in burst_models]
+    if burst_models and not burst:
+        raise InputError(f"{burst_models[0]} is a model for bursts; add --burst, or leave it out")
+    if len(burst_models) > 1:
+        raise InputError("two of the models are for bursts; give one")
+
+    if "none" not in banks:
+        stages = bank_stages(banks, bank_models or "auto")
+    elif len(banks) > 1:
+        raise InputError("--bank none cannot go with a bank; give one or the other")
+    elif not burst:
+        raise InputError("--bank none leaves nothing to search with; add --burst")
+    elif unused := [name for name in bank_models if name not in _NO_FILE]:
+        raise InputError(f"{unused[0]} is a bank's model; give that bank, or leave the model out")
+    else:
+        stages = ()
+    if not burst:
+        return stages
+    _refuse_mixed_scales(stages, with_bursts=True)
+    file = None if "none" in models else model_path([*burst_models, BURST_MODEL][0])
+    return *stages, BurstStage(file, _modified(file), _BURST_SHARE if stages else 1.0)
 
 
 def bank_stages(
@@ -44,12 +81,21 @@ def bank_stages(
 
 def _given_models(names: list[str]) -> list[Path]:
     """Return the files of the models that are named, and refuse those that conflict."""
-    files = [model_path(name) for name in names if name not in ("auto", "none")]
-    if "none" in names and files:
-        raise InputError("--model none cannot go with a model; give one or the other")
+    _refuse_model_with_none(names)
+    files = [model_path(name) for name in names if name not in _NO_FILE]
     if len(set(map(_trained_with, files))) < len(files):
         raise InputError("two of the models are for the same bank; give one for each")
     return files
+
+
+def _refuse_model_with_none(names: list[str]) -> None:
+    if "none" in names and set(names) - set(_NO_FILE):
+        raise InputError("--model none cannot go with a model; give one or the other")
+
+
+def _is_for_bursts(model: str) -> bool:
+    file = model_path(model)
+    return read_model(file, _modified(file)).form == "burst"
 
 
 def _lineages(bank_files: list[Path], model_files: list[Path]) -> list[str]:
@@ -67,12 +113,12 @@ def _lineages(bank_files: list[Path], model_files: list[Path]) -> list[str]:
     return lineages
 
 
-def _refuse_mixed_scales(stages: Sequence[BankStage]) -> None:
+def _refuse_mixed_scales(stages: Sequence[BankStage], with_bursts: bool = False) -> None:
     is_published = {bool(stage.model and stage.model.form == "published") for stage in stages}
-    if len(is_published) > 1:
+    if len(is_published) > 1 or (with_bursts and any(is_published)):
         raise InputError(
             "a model of the published form ranks on a scale of its own; "
-            "to search several banks, train it with --form residual"
+            "to search beside another bank or --burst, train it with --form residual"
         )
 
 

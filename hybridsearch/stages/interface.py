@@ -81,6 +81,11 @@ class TriggerStage(ABC):
         return None
 
     @property
+    def fewest_detectors(self) -> int:
+        """The size of the smallest network in which it can find anything."""
+        return 1
+
+    @property
     def lead(self) -> int:
         """The seconds of data that its longest signal needs before the event's time."""
         return 1

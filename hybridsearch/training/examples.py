@@ -24,14 +24,18 @@ from hybridsearch.physics.noise_curves import NoiseCurve
 from hybridsearch.pipeline.assemble import VAR
 from hybridsearch.pipeline.chunks import Chunk
 from hybridsearch.pipeline.engine import Engine
+from hybridsearch.ranking.burst_features import BURST_INPUTS
 from hybridsearch.ranking.inputs import INPUTS
-from hybridsearch.simulation.injections import InjectedSeries
+from hybridsearch.simulation.injections import InjectedSeries, Injections
 from hybridsearch.simulation.measured import measured_curve
 from hybridsearch.strain.segments import contains, duration, intersection, union
+from hybridsearch.strain.series import Series
+from hybridsearch.training.burst_signals import draw_bursts
 from hybridsearch.training.signals import QUIETEST, SPACING, draw_signals
 from hybridsearch.workers.journal import Journal
 
 SLIDES = 100
+_BURST_SLIDES = 400  # their model also needs the rate of its loudest noise
 _FULL_TIME = 1e6  # s of background that are to keep even the quietest events, if `SLIDES` allows
 CLEAR_SHARE = 1 - 2 * CLEARANCE / SPACING  # of one detector's time, that is clear of injections
 
@@ -48,13 +52,13 @@ class Examples(Columns):
     volume: np.ndarray  # for a signal, the mergers that it stands for, in the units of Lambda
     snr: np.ndarray  # of the network
     alone: np.ndarray  # whether its time has only one detector
-    features: np.ndarray  # rows of `INPUTS`
+    features: np.ndarray  # rows of `INPUTS`, or of `BURST_INPUTS`
 
     @classmethod
-    def none(cls) -> "Examples":
+    def none(cls, inputs: np.dtype = INPUTS) -> "Examples":
         """Return a table with no rows."""
         real, flags = np.empty(0), np.empty(0, bool)
-        return cls(flags, real, real, real, real, real, real, flags, np.empty(0, INPUTS))
+        return cls(flags, real, real, real, real, real, real, flags, np.empty(0, inputs))
 
 
 def gather_examples(
@@ -73,7 +77,8 @@ def gather_examples(
     """
     seconds = sum(chunk.search[1] - chunk.search[0] for chunk in chunks)
     passes = max(round(signals * SPACING / seconds), 1)
-    slides = Slides(SLIDES, max(math.ceil(_FULL_TIME / (seconds * passes)), 5))
+    full_time = _FULL_TIME * (2 if engine.bursts else 1)  # their trees have all of it to learn
+    slides = Slides(slide_count(engine), max(math.ceil(full_time / (seconds * passes)), 5))
     task = functools.partial(_examples, engine, seed, passes, slides)
     chunks = [
         replace(chunk, known=tuple(mergers[contains(np.array([chunk.read]), mergers)]))
@@ -85,17 +90,26 @@ def gather_examples(
     return Examples.concatenate(tables), union(np.vstack(searched)), union(np.vstack(alone))
 
 
+def slide_count(engine: Engine) -> int:
+    """Return the number of time slides that give an engine's noise examples."""
+    return _BURST_SLIDES if engine.bursts else SLIDES
+
+
 def _examples(
     engine: Engine, seed: int, passes: int, slides: Slides, task: tuple[int, Chunk]
 ) -> tuple[Examples, np.ndarray, np.ndarray]:
     """Return what `gather_examples` does, for one pass over one chunk."""
-    (number, chunk), bank = task, engine.banks[0].bank
+    number, chunk = task
     rng = np.random.default_rng([seed, number, abs(int(chunk.search[0]))])
     tc = np.arange(chunk.search[0] - rng.uniform(0, SPACING), chunk.search[1] + SPACING, SPACING)
     strain = chunk.load()
-    curves = {series.detector: measured_curve(series, bank.settings.f_lower) for series in strain}
-    signals = draw_signals(bank, curves, tc, rng)
-    injected = tuple(InjectedSeries.of(series, signals) for series in strain)
+    curves = {series.detector: measured_curve(series, engine.f_lower) for series in strain}
+    if engine.bursts:
+        kinds, share = draw_bursts(curves, tc, rng), np.ones(len(tc))
+    else:
+        kinds = [draw_signals(engine.banks[0].bank, curves, tc, rng)]
+        share = kinds[0]["share"]
+    injected = tuple(_with_signals(series, kinds) for series in strain)
     known = (*tc, *chunk.known)
     engine = engine.without_estimates()
     stretches = engine.search_chunk(
@@ -103,7 +117,7 @@ def _examples(
     ).stretches
     near_mergers = union((time - CLEARANCE, time + CLEARANCE) for time in chunk.known)
 
-    tables = [Examples.none()]
+    tables = [Examples.none(BURST_INPUTS if engine.bursts else INPUTS)]
     for stretch in stretches:
         events, searched = stretch.events, np.array([stretch.searched])
         nearest = match(EventList(events.time, events.eta0, np.full(len(events), VAR)), tc)
@@ -113,7 +127,8 @@ def _examples(
         # Noise is gathered only where every detector is clear of injections and real mergers.
         share_real = duration(intersection(near_mergers, searched)) / duration(searched)
         share_clear = (CLEAR_SHARE * (1 - share_real)) ** len(stretch.network)
-        volume = _volume([curves[d] for d in stretch.network], bank) / passes
+        own_curves = [curves[d] for d in stretch.network]
+        volume = (1 if engine.bursts else _volume(own_curves, engine.banks[0].bank)) / passes
         kept = (is_signal | is_noise) & ~contains(near_mergers, events.time)
         events = events[kept]
         examples = Examples(
@@ -121,7 +136,7 @@ def _examples(
             time=np.full(len(events), sum(stretch.searched) / 2),
             eta0=events.eta0,
             rate=1 / (np.maximum(events.slides, 1) * passes * share_clear),
-            share=signals["share"][nearest.nearest[kept]],
+            share=share[nearest.nearest[kept]],
             volume=np.full(len(events), volume),
             snr=np.sqrt(np.nansum(events.snr**2, axis=1)),
             alone=np.full(len(events), alone),
@@ -131,6 +146,12 @@ def _examples(
     segments = np.reshape([stretch.searched for stretch in stretches], (-1, 2))
     is_alone = np.array([len(stretch.network) == 1 for stretch in stretches], bool)
     return Examples.concatenate(tables), segments, segments[is_alone]
+
+
+def _with_signals(series: Series, kinds: list[Injections]) -> Series:
+    for signals in kinds:
+        series = InjectedSeries.of(series, signals)
+    return series
 
 
 def _volume(curves: Sequence[NoiseCurve], bank: Bank) -> float:

@@ -1,4 +1,4 @@
-"""Fitting one set of trees, in either form."""
+"""Fitting one set of trees, in any form."""
 
 import json
 from typing import Any
@@ -8,10 +8,13 @@ import xgboost
 from scipy.special import expit
 
 from hybridsearch.coincidence.eta0 import to_log_ratio
+from hybridsearch.ranking.burst_features import BURST_FEATURES
 from hybridsearch.ranking.features import DETECTOR_FEATURES, SNR_CAP
 from hybridsearch.ranking.forms import log_ratio_lost
 from hybridsearch.ranking.model import Fold
+from hybridsearch.significance.far import MONTH
 from hybridsearch.training.examples import Examples
+from hybridsearch.training.signals import SPACING
 
 PARAMETERS: dict[str, dict[str, Any]] = {
     # Mishra et al., arXiv:2201.01495
@@ -41,6 +44,18 @@ PARAMETERS: dict[str, dict[str, Any]] = {
         # The output counts against a merger.
         "monotone_constraints": tuple(-feature.trend for feature in DETECTOR_FEATURES.values()),
     },
+    # The published form, with shallower, monotone trees that start from the untrained ln Lambda.
+    "burst": {
+        "objective": "binary:logistic",
+        "max_depth": 5,
+        "learning_rate": 0.1,
+        "min_child_weight": 2,
+        "colsample_bytree": 0.7,
+        "subsample": 0.6,
+        "gamma": 2,
+        "max_delta_step": 3,
+        "monotone_constraints": tuple(feature.trend for feature in BURST_FEATURES.values()),
+    },
 }
 GRID = {"subsample": [0.4, 0.6, 0.8], "gamma": [2, 5, 10]}
 _MOST_TREES = 20_000
@@ -57,6 +72,10 @@ _SURE_SNR, _SURE_MARGIN, _SURE_WEIGHT = 9.0, 8.0, 4.0
 # them is taken as at least this, or the trees would never find a glitch that eta0 cannot see.
 _LEAST_SLOPE = 0.3
 _START = -2.0  # the residual form's output before the first tree
+# The burst form's trees start from even odds at this ln Lambda. One false alarm a month weighs as
+# much as a share of the signals, so the trees attend to rates from one to a hundred a month.
+_BURST_PIVOT, _FALSE_ALARM_WEIGHT = 9.0, 0.01
+_BURST_OFFSET = -10.0  # to the log odds; W is then about a third at one false alarm a month
 
 
 def fit(
@@ -68,8 +87,11 @@ def fit(
     """
     parameters = PARAMETERS[form] | changes
     parameters |= {"tree_method": "hist", "seed": seed % 2**31, "nthread": threads}
+    loss: dict[str, Any]
     if form == "published":
         matrices, loss, offset = (_published_matrix(train), _published_matrix(check)), {}, 0.0
+    elif form == "burst":
+        matrices, loss, offset = (_burst_matrix(train), _burst_matrix(check)), {}, _BURST_OFFSET
     else:
         fitted, checked = _ResidualLoss(train), _ResidualLoss(check)
         matrices, offset = (fitted.matrix, checked.matrix), _START
@@ -142,6 +164,17 @@ def _residual_weights(examples: Examples) -> np.ndarray:
     mergers = examples.volume * examples.share[signal].mean()
     weight = np.where(signal, mergers / np.exp(to_log_ratio(_PIVOT)), examples.rate)
     return weight / weight[signal].mean()
+
+
+def _burst_matrix(examples: Examples) -> xgboost.DMatrix:
+    """Return the examples with noise at its true rate, so that P gives a likelihood ratio."""
+    signal, log_odds = examples.is_signal, examples.features["log_ratio"] - _BURST_PIVOT
+    signals_a_month = MONTH / SPACING
+    weight = np.where(
+        signal, 1, examples.rate / examples.volume * _FALSE_ALARM_WEIGHT * signals_a_month
+    )
+    features = np.ascontiguousarray(examples.features["burst"])
+    return xgboost.DMatrix(features, signal, weight=weight, base_margin=log_odds)
 
 
 def _published_matrix(examples: Examples) -> xgboost.DMatrix:

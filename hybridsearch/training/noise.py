@@ -18,16 +18,22 @@ _CURVES = (TYPICAL_O3, TYPICAL_O3, TYPICAL_O3, O3_CURVE, "aLIGOZeroDetHighPower"
 # A network for each stretch in turn.
 _NETWORKS = (*[("H1", "L1"), ("L1",)] * 3, ("H1",), ("L1",), ("H1", "L1", "V1"), ("L1", "V1"))
 _VIRGO_LEVELS = (1.2, 3.0)  # the range of Virgo's ASD over LIGO's
+# Bursts need two detectors. Their statistic is scaled to this noise, so it is nearer to O3's.
+_BURST_RATES = (1, 1, 3)
+_BURST_NETWORKS = (*[("H1", "L1")] * 9, ("H1", "L1", "V1"), ("L1", "V1"))
 
 
-def training_noise(duration: float, seed: int, glitches: Glitches) -> list[Series]:
+def training_noise(
+    duration: float, seed: int, glitches: Glitches, burst: bool = False
+) -> list[Series]:
     """Return stretches of one chunk each, with varied networks, PSDs and glitch rates."""
     rng, curves = np.random.default_rng(seed), [noise_curve(name) for name in _CURVES]
+    rates, networks = (_BURST_RATES, _BURST_NETWORKS) if burst else (_RATES, _NETWORKS)
     strain: list[Series] = []
     for index in range(int(np.ceil(duration / CHUNK_DURATION))):
         start, curve = _START + 2 * CHUNK_DURATION * index, curves[rng.integers(len(curves))]
-        rate = _RATES[index % len(_RATES)]
-        for detector in _NETWORKS[index % len(_NETWORKS)]:
+        rate = rates[index % len(rates)]
+        for detector in networks[index % len(networks)]:
             level = rng.uniform(*_VIRGO_LEVELS) if detector == "V1" else 1
             noise = GaussianNoise.between(
                 detector, start, start + CHUNK_DURATION, _vary(curve, level, rng), seed

@@ -30,6 +30,7 @@ class Exposure:
 
     alone: bool  # whether it has one detector
     seconds: float
+    slides: int = SLIDES
 
     @property
     def name(self) -> str:
@@ -38,7 +39,7 @@ class Exposure:
     @property
     def rates(self) -> np.ndarray:
         """Those of `RATES` that its noise resolves, of which there may be none."""
-        noise_per_second = CLEAR_SHARE if self.alone else SLIDES * CLEAR_SHARE**2
+        noise_per_second = CLEAR_SHARE if self.alone else self.slides * CLEAR_SHARE**2
         lowest = MONTH / max(noise_per_second * self.seconds, 1)
         highest = max(1.01 * _HIGHEST_RATE, 10 * lowest)  # the 1% allows for rounding in `RATES`
         return RATES[(lowest <= RATES) & (highest >= RATES)]

@@ -20,8 +20,8 @@ from hybridsearch.simulation.injections import Injections
 
 SPACING = 12.0  # s; closer signals would raise the noise estimate by over 1%
 QUIETEST = 6.0  # network SNR
-_ORIENTATIONS = 4  # drawn for each binary, of which one is chosen
-_ANGLES = ("ra", "dec", "polarization", "inclination", "coa_phase")
+ORIENTATIONS = 4  # drawn for each binary, of which one is chosen
+ANGLES = ("ra", "dec", "polarization", "inclination", "coa_phase")
 _CHALLENGE = POPULATIONS[3]  # MLGWSC-1's third, which gives the angles and the waveform model
 _MASS_SCATTER = 0.04  # in ln mass, so that signals fall between the templates
 _PRECESSING = 0.7  # the share of spins that have a component in the orbital plane
@@ -49,19 +49,32 @@ def draw_signals(
         intrinsic |= _models(intrinsic, classes[drawn] == "bns")
 
     # Each binary is placed at 1 Mpc in several orientations.
-    angles = _CHALLENGE.draw(_ORIENTATIONS * count, rng)
-    columns = {name: np.repeat(column, _ORIENTATIONS) for name, column in intrinsic.items()}
-    columns |= {name: angles[name] for name in _ANGLES}
+    angles = _CHALLENGE.draw(ORIENTATIONS * count, rng)
+    columns = {name: np.repeat(column, ORIENTATIONS) for name, column in intrinsic.items()}
+    columns |= {name: angles[name] for name in ANGLES}
     fixed = {name: value for name, value in _CHALLENGE.static_args.items() if name not in intrinsic}
     oriented = Injections(columns, fixed | {"distance": 1.0})
-    snr_at_1_mpc = network_snr(oriented, curves, bank.settings.f_lower)
+    chosen, snr_at_1_mpc = seen_most(oriented, curves, bank.settings.f_lower, rng)
+    return chosen.replace(distance=snr_at_1_mpc / draw_snr(count, rng), share=share)
 
-    # One is chosen in proportion to the volume in which it can be seen, by the Gumbel-max trick.
-    log_volume = 3 * np.log(snr_at_1_mpc).reshape(count, _ORIENTATIONS)
+
+def seen_most(
+    oriented: Injections, curves: Mapping[str, NoiseCurve], f_lower: float, rng: np.random.Generator
+) -> tuple[Injections, np.ndarray]:
+    """Return one of each source's consecutive `ORIENTATIONS`, and its network SNR.
+
+    It is chosen in proportion to the volume in which it can be seen, by the Gumbel-max trick.
+    """
+    snr = network_snr(oriented, curves, f_lower)
+    log_volume = 3 * np.log(snr).reshape(-1, ORIENTATIONS)
     orientation = np.argmax(log_volume + rng.gumbel(size=log_volume.shape), axis=1)
-    chosen = _ORIENTATIONS * np.arange(count) + orientation
-    distance = snr_at_1_mpc[chosen] / _draw_snr(count, rng)
-    return oriented[chosen].replace(distance=distance, share=share)
+    chosen = ORIENTATIONS * np.arange(len(orientation)) + orientation
+    return oriented[chosen], snr[chosen]
+
+
+def start_frequency(total_mass: np.ndarray, f_lower: float) -> np.ndarray:
+    """Return where waveforms begin, in Hz. A heavy merger must not begin inside the band."""
+    return np.clip(_START_TIMES_MASS / total_mass, _LOWEST_START, f_lower)
 
 
 def _oversampling(bank: Bank, classes: np.ndarray) -> np.ndarray:
@@ -103,8 +116,7 @@ def _intrinsic_parameters(
     mass2, mass1 = np.sort(masses, axis=1).T
     parameters = {"mass1": mass1, "mass2": mass2, "mchirp": chirp_mass(mass1, mass2)}
 
-    # A heavy merger lies below the band but for its end, and must not begin inside it.
-    start = np.clip(_START_TIMES_MASS / (mass1 + mass2), _LOWEST_START, f_lower)
+    start = start_frequency(mass1 + mass2, f_lower)
     parameters |= {"f_lower": start, "f_ref": start}
 
     max_spins = np.where(is_star, MAX_STAR_SPIN, 1).astype(binaries.dtype)
@@ -119,10 +131,10 @@ def _intrinsic_parameters(
     return parameters
 
 
-def _draw_snr(count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_snr(count: int, rng: np.random.Generator, quietest: float = QUIETEST) -> np.ndarray:
     """Return network SNRs. Most are uniform in volume; the rest show the trees loud mergers."""
     is_loud = rng.random(count) < _LOUD_SHARE
     log_low, log_high = np.log(_LOUD_RANGE)
     loud = np.exp(rng.uniform(log_low, log_high, count))
-    uniform_in_volume = QUIETEST / np.cbrt(1 - rng.random(count))
+    uniform_in_volume = quietest / np.cbrt(1 - rng.random(count))
     return np.where(is_loud, loud, uniform_in_volume)

@@ -16,12 +16,15 @@ from hybridsearch.errors import InputError
 from hybridsearch.pipeline.engine import Engine
 from hybridsearch.pipeline.search import SearchPlan
 from hybridsearch.pipeline.selection import Selection
+from hybridsearch.ranking.burst_features import fixed_cuts
 from hybridsearch.ranking.forms import FORMS
-from hybridsearch.ranking.model import Fold, Model
-from hybridsearch.stages.choice import bank_stages
+from hybridsearch.ranking.model import BURST_MODEL, Fold, Model, model_path
+from hybridsearch.ranking.scale import Scale
+from hybridsearch.significance.far import MONTH
+from hybridsearch.stages.choice import bank_stages, trigger_stages
 from hybridsearch.strain.segments import duration, union
 from hybridsearch.strain.series import Series
-from hybridsearch.training.examples import Examples, gather_examples
+from hybridsearch.training.examples import Examples, gather_examples, slide_count
 from hybridsearch.training.fit import GRID, PARAMETERS, fit
 from hybridsearch.training.mergers import likely_mergers
 from hybridsearch.training.scoring import (
@@ -47,6 +50,7 @@ class Training:
 
     model: Model
     # On held-out time: of `eta0`, of the `shipped` model if the bank has one, and of each form.
+    # For bursts, fixed `cuts` and the `untrained` likelihood ratio stand in place of `eta0`.
     scores: dict[str, Scores]
     shortfalls: list[str]  # where the model does worse than the shipped one, or else than eta0
 
@@ -66,6 +70,7 @@ def train(
     *,
     simulated: bool = False,
     bank: str | Path = DEFAULT_BANK,
+    burst: bool = False,
     forms: Sequence[str] = ("residual",),
     signals: int = SIGNALS,
     grid_search: bool = False,
@@ -75,7 +80,7 @@ def train(
     journal: Journal | None = None,
     **selection: Any,
 ) -> Training:
-    """Train a model, in whichever of `forms` does best on held-out time.
+    """Train a model, in whichever of `forms` does best on held-out time, or else one for bursts.
 
     The `selection` is the search's `start`, `end`, `segments`, `vetoes` and `detectors`. Unless it
     is `simulated`, the strain is first searched as it is, to keep its mergers out of the noise.
@@ -83,27 +88,32 @@ def train(
     Each quarter of the time gets a set of trees trained on the rest. That set alone scores the
     quarter when real strain is searched afterwards; other data get the mean of all four.
     """
-    chosen, engine = Selection.of(strain, **selection), Engine.of(bank, None, device)
+    forms = ["burst"] if burst else forms
+    untrained = trigger_stages(None if burst else bank, None, burst)
+    chosen, engine = Selection.of(strain, **selection), Engine(untrained).on(device)
     chunks = engine.plan(chosen.strain, excluded=chosen.excluded)
     edges, mergers = _block_edges(union(chunk.search for chunk in chunks)), np.empty(0)
     if not simulated:
         chunks = engine.plan(chosen.strain, edges.tolist(), chosen.excluded)
-        survey = SearchPlan.of(chosen, bank_stages(bank)).run(workers, device, journal=journal)
-        mergers = likely_mergers(survey)
+        survey = SearchPlan.of(chosen, trigger_stages(bank, burst=burst))
+        mergers = likely_mergers(survey.run(workers, device, journal=journal))
     examples, searched, alone = gather_examples(
         engine, chunks, mergers, signals, seed, workers, journal
     )
     exposures = [
-        Exposure(False, duration(searched) - duration(alone)),
+        Exposure(False, duration(searched) - duration(alone), slide_count(engine)),
         Exposure(True, duration(alone)),
     ]
     block = np.searchsorted(edges, examples.time) - 1
     _refuse_too_few(examples, block, forms)
 
     stats = {"eta0": examples.eta0}
-    if shipped := Engine.of(bank, "auto", "cpu").banks[0].model:
+    if burst:
+        stats = {"cuts": fixed_cuts(examples.features), "untrained": examples.eta0}
+        examples = replace(examples, eta0=examples.features["eta0"].astype(float))
+    if shipped := _shipped_model(bank, burst):
         stats["shipped"] = _shipped_stat(shipped, examples, simulated)
-    rival = stats.get("shipped", examples.eta0)
+    rival = [*stats.values()][-1]
     fitting = _Fitting(examples, block, exposures, grid_search, seed, workers or cpu_count())
     fitted = {form: fitting.folds(form) for form in tqdm(forms, "Fitting", leave=False, delay=2)}
     for form, (folds, _) in fitted.items():
@@ -121,7 +131,7 @@ def train(
         folds = [replace(f, held_out=blocks[k::_FOLDS].tolist()) for k, f in enumerate(folds)]
     record = {
         "hybridsearch": __version__,
-        "bank_name": engine.banks[0].bank_file.name,
+        "bank_name": "" if burst else engine.banks[0].name,
         "simulated": simulated,
         "spans": searched.tolist(),
         "mergers": mergers.tolist(),
@@ -133,8 +143,13 @@ def train(
         "average_precision": {name: average_precision(stats[name], examples) for name in stats},
         "shortfalls": worse[form],
     }
-    fingerprint = engine.banks[0].bank.fingerprint
-    model = replace(_bare_model(form, folds), bank=fingerprint, record=record)
+    model = replace(_bare_model(form, folds), record=record)
+    if burst:
+        noise, months = ~examples.is_signal, duration(searched) / MONTH
+        scale = Scale.of_noise(stats[form][noise], examples.rate[noise] / months)
+        model = replace(model, scale=scale)
+    else:
+        model = replace(model, bank=engine.banks[0].bank.fingerprint)
     return Training(model, scores, worse[form])
 
 
@@ -191,12 +206,20 @@ def _refuse_too_few(examples: Examples, block: np.ndarray, forms: Sequence[str])
     }
     if "published" in forms:
         needed["noise events"] = ~examples.is_signal, "give more strain, or use --form residual"
+    if "burst" in forms:
+        needed["noise events"] = ~examples.is_signal, "give more strain of two detectors"
     for name, (rows, remedy) in needed.items():
         if (fewest := np.bincount(block[rows], minlength=_BLOCKS).min()) < _LEAST:
             raise InputError(
                 f"an eighth of the data gave only {fewest} {name}, and training needs {_LEAST}; "
                 + remedy
             )
+
+
+def _shipped_model(bank: str | Path, burst: bool) -> Model | None:
+    if not burst:
+        return bank_stages(bank)[0].model
+    return Model.read(BURST_MODEL) if model_path(BURST_MODEL).is_file() else None
 
 
 def _shipped_stat(shipped: Model, examples: Examples, simulated: bool) -> np.ndarray:

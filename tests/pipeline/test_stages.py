@@ -83,10 +83,10 @@ def together(strain):
     return plan(strain, *bank_stages(), ExcessPower()).run(workers=1, device="cpu")
 
 
-def test_each_source_is_one_event_from_the_stage_that_ranks_it_highest(together):
+def test_each_source_is_one_event_with_what_each_stage_measured(together):
     merger, burst = at(together, MERGER), at(together, LOUD_BURST)
     assert (merger["bank_id"], burst["bank_id"], burst["template_id"]) == (0, -1, -1)
-    assert merger["mchirp"] == pytest.approx(8.3, rel=0.05) and np.isnan(merger["energy"])
+    assert merger["mchirp"] == pytest.approx(8.3, rel=0.05) and merger["energy"] > 2 * 6**2
     assert burst["energy"] > 1000 and np.isnan([burst["mass1"], burst["mchirp"]]).all()
     assert burst["far_is_limit"] and burst["far"] == 1 / together.background.livetime
 

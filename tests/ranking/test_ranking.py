@@ -45,7 +45,7 @@ def loudest(strain):
 
 
 @given(
-    st.sampled_from(list(FORMS)),
+    st.sampled_from([name for name in FORMS if name != "burst"]),
     st.floats(5.9, 1000),
     st.floats(-500, 500),
     st.floats(0, 5),

@@ -1,0 +1,50 @@
+"""One event for a source that several stages find."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hybridsearch.followup.snapshots import Snapshots
+from hybridsearch.stages.events import Findings
+
+_SAME_SOURCE = 0.15  # s between two stages' times for it
+
+
+def one_per_source(by_stage: Sequence[Findings]) -> Findings:
+    """Join the stages' findings, so that a zero-lag event has what each of them measured of it.
+
+    Where stages give different parameters for one source, the event is the earlier stage's, with
+    the greater statistic and both sets of parameters. Any other events that lie close together are
+    left to be clustered, as those of the slides are.
+    """
+    joined = by_stage[0]
+    for later in by_stage[1:]:
+        joined = _joined(joined, later)
+    return joined
+
+
+def _joined(earlier: Findings, later: Findings) -> Findings:
+    both = Findings.concatenate([earlier, later])
+    events, parameters, snapshots = both.events, both.parameters, both.snapshots
+    zero_lag, count = np.flatnonzero(events.slide == 0), len(earlier.snapshots)
+    if not count or earlier.parameters.keys() & later.parameters.keys():
+        return both
+
+    is_kept = np.ones(len(events), bool)
+    for source in range(count, len(zero_lag)):
+        own, others = zero_lag[source], zero_lag[:count]
+        is_near = np.abs(events.time[others] - events.time[own]) < _SAME_SOURCE
+        if not is_near.any():
+            continue
+        target = int(np.where(is_near, events.stat[others], -1).argmax())
+        kept, is_kept[own] = others[target], False
+        if events.stat[own] > events.stat[kept]:
+            for column in (events.eta0, events.w_xgb, events.slides):
+                column[kept] = column[own]
+        for name in later.parameters:
+            parameters[name][target] = parameters[name][source]
+        if (rows := snapshots[source]) is not None:
+            rows = replace(rows, time=np.full(len(rows), events.time[kept]))
+            snapshots[target] = Snapshots.concatenate([*filter(None, [snapshots[target]]), rows])
+    return both[is_kept]
