@@ -5,7 +5,7 @@ neighbours in a k-d tree are compared.
 """
 
 import heapq
-import itertools
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,15 +15,26 @@ from tqdm import tqdm
 from hybridsearch.bank.long_waveforms import LongBasis, LongWaveforms
 from hybridsearch.bank.matches import InnerProduct, binary_floor, rounded
 from hybridsearch.bank.regions import Region
-from hybridsearch.bank.settings import MAX_TEMPLATES
+from hybridsearch.bank.settings import MAX_TEMPLATES, BankSettings
 from hybridsearch.errors import InputError
 
-# The slope of the proposals' mass distribution, and the share of them still unmatched at which to
-# stop. The first pass draws about as densely as the templates lie, and the second fills in.
-_PASSES = ((-2.0, 0.04), (0.0, 0.028))
+
+class _Pass(NamedTuple):
+    """Proposals of one kind, which are drawn until few are left unmatched."""
+
+    slope: float | None  # of their mass distribution; if None, they are neighbours of the templates
+    looseness: float  # the mismatch that is allowed, as a multiple of the bank's
+    enough: float  # the share still unmatched at which to stop
+    least_gain: int  # proposals that a new template must match; more give a smaller bank, slowly
+
+
+# The first draws about as densely as the templates lie, and the second evenly. The third seeks the
+# holes that are left at edges and corners, where binaries are few but need many templates.
+_PASSES = (_Pass(-2.0, 1.0, 0.04, 3), _Pass(0.0, 1.0, 0.028, 3), _Pass(None, 1.7, 0.01, 1))
+# Real pairs of neutron stars crowd near 1.4 solar masses, and few more templates fit them better.
+_BNS_PASS = _Pass(-3.0, 0.6, 0.05, 3)
 _FEWEST_PROPOSALS = 4000  # drawn at a time; later rounds draw a share `_GROWTH` of all before
 _GROWTH = 0.35
-_LEAST_GAIN = 3  # proposals that a new template must match; more give a smaller bank, more slowly
 _NEIGHBOURS = 20  # of a proposal, that it may stand for
 _REACH = 2.0  # the mismatch by distance, over that allowed, beyond which they are not tried
 _MASS_STEP, _SPIN_STEP = 2.0**-15, 2.0**-7  # to which templates are rounded, so that files compress
@@ -35,27 +46,37 @@ def place_long(
     """Return a basis for the regions, and templates that cover them."""
     pilot = np.vstack([region.draw(rng, 2000, -1) for region in regions])
     basis = LongBasis.of(pilot, inner_product)
-    templates = basis.expand(_proposals(regions[0], rng, 1, 0))
+    templates = basis.expand(_rounded(regions[0].draw(rng, 1), regions[0].settings))
+    passes = [(region, each) for each in _PASSES for region in regions]
+    passes += [(region, _BNS_PASS) for region in regions if region.name == "BNS"]
     with tqdm(desc="Placing", unit=" long templates", leave=False, delay=2) as progress:
-        for (slope, enough), region in itertools.product(_PASSES, regions):
-            pool, drawn = templates[:0], 0
+        for region, (slope, looseness, enough, least_gain) in passes:
+            match, pool, drawn = 1 - looseness * (1 - min_match), templates[:0], 0
             while True:
                 count = max(_FEWEST_PROPOSALS, round(_GROWTH * drawn))
-                proposals = basis.expand(_proposals(region, rng, count, slope))
-                is_unmatched = basis.best_match(proposals, templates, min_match) < min_match
-                if is_unmatched.mean() < enough:
+                if slope is None:
+                    binaries = region.near(
+                        np.tile(templates.binaries, (count // len(templates) + 1, 1)), rng
+                    )
+                else:
+                    binaries = region.draw(rng, count, slope)
+                proposals = basis.expand(_rounded(binaries, region.settings))
+                is_unmatched = basis.best_match(proposals, templates, match) < match
+                if is_unmatched.sum() <= enough * len(proposals):
                     break
-                pool, drawn = pool.concatenate([pool, proposals[is_unmatched]]), drawn + count
-                chosen, is_left = _cover(_matching_pairs(pool, basis, min_match))
+                pool, drawn = (
+                    pool.concatenate([pool, proposals[is_unmatched]]),
+                    drawn + len(proposals),
+                )
+                chosen, is_left = _cover(_matching_pairs(pool, basis, match), least_gain)
                 templates, pool = templates.concatenate([templates, pool[chosen]]), pool[is_left]
                 _check_size(len(templates))
                 progress.update(len(chosen))
     return basis, templates
 
 
-def _proposals(region: Region, rng: np.random.Generator, count: int, slope: float) -> np.ndarray:
-    """Return random binaries with rounded parameters, which stay within the bank's limits."""
-    binaries, settings = region.draw(rng, count, slope), region.settings
+def _rounded(binaries: np.ndarray, settings: BankSettings) -> np.ndarray:
+    """Return binaries with rounded parameters, which stay within the bank's limits."""
     masses = rounded(binaries[:, :2], _MASS_STEP * binary_floor(binaries[:, :2]))
     spins = np.trunc(binaries[:, 2:] / _SPIN_STEP) * _SPIN_STEP
     masses = masses.clip(settings.min_mass, settings.heaviest_component)
@@ -75,13 +96,13 @@ def _matching_pairs(pool: LongWaveforms, basis: LongBasis, min_match: float) -> 
     return upper + upper.T
 
 
-def _cover(close: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def _cover(close: sparse.csr_array, least_gain: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the proposals that in turn match the most still left, and a mask of those left.
 
     Stragglers are left to a later round, where they will have company.
     """
     is_left, sizes, chosen = np.ones(close.shape[0], bool), np.diff(close.indptr), []
-    queue = [(-int(sizes[index]), index) for index in np.flatnonzero(sizes >= _LEAST_GAIN).tolist()]
+    queue = [(-int(sizes[index]), index) for index in np.flatnonzero(sizes >= least_gain).tolist()]
     heapq.heapify(queue)
     while queue:
         promised, index = heapq.heappop(queue)
@@ -90,7 +111,7 @@ def _cover(close: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         if gain == -promised:
             chosen.append(index)
             is_left[matched] = False
-        elif gain >= _LEAST_GAIN:
+        elif gain >= least_gain:
             heapq.heappush(queue, (-gain, index))
     return np.array(chosen, int), is_left
 

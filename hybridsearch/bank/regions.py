@@ -10,6 +10,7 @@ from hybridsearch.physics.populations import LIGHT_MASS
 
 # Factor in mass that the heavy tail spans. Draws from a wider one would neglect its lighter end.
 _TAIL_WIDTH = 4
+_MASS_STEP, _SPIN_STEP = 0.05, 0.08  # to a neighbour, in ln mass and of the spin's range
 _TRIALS = 20_000  # draws that must all miss a region for it to count as empty
 # The classes of light binaries: the ranges of the heavier and of the lighter mass.
 _LIGHT_CLASSES = {
@@ -32,13 +33,21 @@ class Region:
 
     def draw(self, rng: np.random.Generator, count: int, slope: float = 0.0) -> np.ndarray:
         """Return binaries, shape (count, 4), of density (mass1 mass2)^slope and uniform spins."""
-        settings, masses = self.settings, np.empty((0, 2))
+        masses = np.empty((0, 2))
         while len(masses) < count:
             masses = np.vstack([masses, self._masses(rng, count, slope)])
-        masses = masses[:count]
-        limit = np.where(masses < MAX_STAR_MASS, settings.max_star_spin or 0, 1)
-        least, most = (np.clip(s, -limit, limit) for s in (settings.min_spin, settings.max_spin))
-        return np.hstack([masses, rng.uniform(least, most)])
+        return np.hstack([masses[:count], rng.uniform(*self._spin_limits(masses[:count]))])
+
+    def near(self, binaries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return a random neighbour of each of the binaries that has one in the region.
+
+        Those that would lie beyond the least mass or the greatest spin are put on that edge.
+        """
+        masses = binaries[:, :2] * rng.lognormal(0, _MASS_STEP, (len(binaries), 2))
+        masses = np.maximum(np.sort(masses)[:, ::-1], self.settings.min_mass)
+        least, most = self._spin_limits(masses)
+        spins = rng.normal(binaries[:, 2:], _SPIN_STEP * (most - least)).clip(least, most)
+        return np.hstack([masses, spins])[self._holds(*masses.T)]
 
     @property
     def is_empty(self) -> bool:
@@ -54,15 +63,24 @@ class Region:
 
     def _masses(self, rng: np.random.Generator, trials: int, slope: float) -> np.ndarray:
         """Return the pairs of masses, among so many trials, that lie in the region."""
-        settings = self.settings
-        low, high = settings.total_mass or (0, settings.heaviest_total)
         mass1 = _power_law(rng, self.lightest, self.heaviest, slope, trials)
         mass2 = _power_law(rng, *self._lighter_range, slope, trials)
-        inside = (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
+        return np.column_stack([mass1, mass2])[self._holds(mass1, mass2)]
+
+    def _holds(self, mass1: np.ndarray, mass2: np.ndarray) -> np.ndarray:
+        settings, (least, most) = self.settings, self._lighter_range
+        low, high = settings.total_mass or (0, settings.heaviest_total)
+        inside = (mass1 >= self.lightest) & (mass1 <= self.heaviest)
+        inside &= (mass2 >= least) & (mass2 <= most)
+        inside &= (mass2 <= mass1) & (mass1 <= settings.max_mass_ratio * mass2)
         inside &= (mass1 + mass2 >= low) & (mass1 + mass2 <= high)
-        if self.part is not None:
-            inside &= part_number(mass1, mass2) == self.part
-        return np.column_stack([mass1, mass2])[inside]
+        return inside if self.part is None else inside & (part_number(mass1, mass2) == self.part)
+
+    def _spin_limits(self, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the least and the greatest aligned spin at each mass."""
+        settings = self.settings
+        limit = np.where(masses < MAX_STAR_MASS, settings.max_star_spin or 0, 1)
+        return np.clip(settings.min_spin, -limit, limit), np.clip(settings.max_spin, -limit, limit)
 
 
 def whole_range(settings: BankSettings) -> Region:
