@@ -1,4 +1,4 @@
-"""A fast, coherent search for binary black hole mergers.
+"""A fast, coherent search for compact binary mergers.
 
 Each name is imported when it is first used, so that the commands start quickly.
 """
