@@ -60,7 +60,9 @@ def draw(source, curves, tc, rng):
         columns = replace(population, spins="none").draw(1, rng)
         columns |= {"mass1": mass1, "mass2": mass2, "spin1z": np.array([source.spin])}
         columns |= tides(mass1, mass2) if mass1 < MAX_STAR_MASS else {}
-        injection = signals.at_snr(columns, population.static_args, curves, np.array([tc]), source.snr)
+        injection = signals.at_snr(
+            columns, population.static_args, curves, np.array([tc]), source.snr
+        )
         snrs = {name: snr.item() for name, snr in optimal_snr(injection, curves).items()}
         if max(snrs.values()) < IMBALANCE * min(snrs.values()):
             return injection, snrs
