@@ -55,6 +55,11 @@ class Norms:
 
     def response_at(self, seconds: int) -> np.ndarray:
         """Return the whitening filter's response at the frequencies of a real FFT of `seconds`."""
+        if seconds > self.filters.block:
+            places = (
+                np.arange(seconds * self.filters.complex_rate + 1) * self.filters.block / seconds
+            )
+            return np.interp(places, np.arange(len(self.response)), self.response)
         return self.response[:: self.filters.block // seconds]
 
     def power_shares(self, templates: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from hybridsearch.followup.likelihood import EventData
 from hybridsearch.followup.masses import Samples, error_variance, sample_masses
 from hybridsearch.followup.waveform_table import component_masses
 from hybridsearch.physics.cosmology import redshift_at
+from hybridsearch.physics.neutron_stars import MAX_STAR_MASS
 from hybridsearch.physics.waveforms import chirp_mass, effective_spin
 
 _OF_THE_SIGNAL = ("mchirp", "mtotal", "mass_ratio", "chi_eff")  # masses in the detector frame
@@ -23,7 +24,6 @@ LEVELS = {"": 0.5, "_low": 0.05, "_high": 0.95}  # the quantiles, by their colum
 _CLASSES = ("bns_fraction", "nsbh_fraction")  # of the posterior, with two neutron stars and one
 ESTIMATES = (*(name + ending for name in QUANTITIES for ending in LEVELS), *_CLASSES)
 
-_HEAVIEST_NEUTRON_STAR = 3.0  # solar masses, as in the LVK's alerts
 _MARGINAL = 42.0  # eta0 times SNR of a typical event in noise, which gets one batch of samples
 _BATCH, _MOST_BATCHES = 500, 8  # whole batches, so that rounding errors seldom change the draw
 
@@ -41,7 +41,7 @@ def estimate(
     """
     data = EventData.of(streams, template, samples)
     start = _as_source(streams[0].filters.part.binaries[template])
-    power, sigma = data.power(data.amplitude[None], np.zeros_like(data.phase)[None])
+    power, sigma = data.power(data.amplitude[None], np.zeros_like(data.amplitude)[None])
     snr = np.sqrt(max(power.item(), 1))
     count = _BATCH * int(np.clip(round((eta0 * snr / _MARGINAL) ** 2), 1, _MOST_BATCHES))
     rng = np.random.default_rng(template)
@@ -72,7 +72,7 @@ def _summary(masses: Samples, distance: np.ndarray) -> np.ndarray:
     levels = np.array(list(LEVELS.values()))
     intervals = [_quantiles(each, masses.weight, levels) for each in of_the_signal + of_the_source]
 
-    stars = np.sum(components / stretch < _HEAVIEST_NEUTRON_STAR, axis=0)
+    stars = np.sum(components / stretch < MAX_STAR_MASS, axis=0)
     classes = np.bincount(stars, masses.weight, minlength=3)[[2, 1]]
     return np.concatenate([*intervals, np.where(np.isnan(distance[0]), np.nan, classes)])
 

@@ -13,18 +13,19 @@ from typing import Self
 import numpy as np
 from scipy import fft, sparse
 
-from hybridsearch.bank.expansion import Curves
 from hybridsearch.filtering.filters import UNIT_ASD
 from hybridsearch.filtering.stream import Stream
-from hybridsearch.followup.waveform_table import LEAST_MASS_FREQUENCY, nodes_between, waveforms
-from hybridsearch.physics.waveforms import chirp_mass
-from hybridsearch.strain.segments import contains, union
+from hybridsearch.followup.track import Track
+from hybridsearch.followup.waveform_table import nodes_between, waveforms
+from hybridsearch.physics.band import Band
 
 SERIES_RATE = 4096  # Hz, of the template's SNR series
 SERIES_REACH = 128  # samples of it to each side of the event
 _SERIES_BIN = 2  # Hz, into which the data are summed to make that series
 _AFTER = 1  # s of data after the event
 _LEAST_DURATION = 4  # s of data in all, which the whitening filter needs
+# Nodes are 5% apart, and 2.5% for long templates, whose neighbours part from them faster.
+_STRIDE, _LONG_STRIDE = 2, 1
 _LAGS = np.linspace(-1.5, 1.5, 11)  # at which a waveform's peak is sought, over 2 pi its bandwidth
 _TREND_BAND = 300.0  # Hz; above it a little power, far out of phase, would dominate the trend
 _IN_HOLE = 1e-6  # the share of a node's weight that is left if the signal was inpainted there
@@ -49,21 +50,17 @@ class EventData:
         part, band = filters.part, filters.band
         needed = max(part.duration[template] + _AFTER, _LEAST_DURATION)
         seconds = 2 ** int(np.ceil(np.log2(needed)))
-        lowest = 1.5 * LEAST_MASS_FREQUENCY / chirp_mass(*part.binaries[template, :2])
-        f_lower = max(band.f_lower, np.ceil(lowest))  # only release 0.1.0's banks are so light
-        nodes, frequencies, onto_nodes = _grids(f_lower, band.f_upper, seconds, rate)
+        stride = _LONG_STRIDE if part.is_long else _STRIDE
+        nodes, frequencies, onto_nodes = _grids(band, seconds, stride)
 
-        def template_at(at: np.ndarray, values: Curves) -> np.ndarray:
-            return np.interp(at, filters.nodes, values[template]).astype(np.float32)
-
-        amplitude = template_at(nodes, part.amplitude) / np.float32(UNIT_ASD)
-        dechirp = _phasor(-template_at(frequencies, part.phase))
-        passing = template_at(nodes, part.delay) * rate
+        tracks = [Track(s, template, at) for s, at in zip(streams, samples.tolist(), strict=True)]
+        amplitude = (tracks[0].amplitude(nodes) / UNIT_ASD).astype(np.float32)
+        dechirp = _phasor(-tracks[0].phase(frequencies).astype(np.float32))
 
         weights, products, series = [], [], []
-        for stream, sample in zip(streams, samples.tolist(), strict=True):
-            inverse_psd, overwhitened = _spectra(stream, sample, seconds, nodes, onto_nodes)
-            in_hole = contains(union([*stream.data.holes, *stream.data.gaps]), sample + passing)
+        for track in tracks:
+            inverse_psd, overwhitened = _spectra(track, seconds, track.gain(nodes) @ onto_nodes)
+            in_hole = track.is_missing(nodes)
             weights.append(onto_nodes @ inverse_psd * np.where(in_hole, _IN_HOLE, 1))
             product = overwhitened * dechirp
             sigma = np.sqrt(weights[-1] @ amplitude**2)
@@ -71,7 +68,7 @@ class EventData:
             to_peak = np.exp(2j * np.pi * nodes * _peak_lag(series[-1], rate))
             products.append(onto_nodes @ product * to_peak * ~in_hole)
         arrays = np.array(weights), np.array(products), np.array(series)
-        return cls(nodes, amplitude, template_at(nodes, part.phase), *arrays, samples / rate)
+        return cls(nodes, amplitude, tracks[0].phase(nodes), *arrays, samples / rate)
 
     @property
     def sigma(self) -> np.ndarray:
@@ -81,7 +78,7 @@ class EventData:
     def aligned_waveforms(self, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return amplitudes, and phases less the template's, after the shifts that fit it best."""
         amplitude, phase = waveforms(sources, self.nodes)
-        phase -= self.phase
+        phase = np.subtract(phase, self.phase, out=np.empty_like(amplitude))  # in single precision
         return amplitude, phase - (phase @ (self._trends * self._shares).T) @ self._trends
 
     def power(self, amplitude: np.ndarray, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -129,28 +126,34 @@ class EventData:
 
 @functools.lru_cache(maxsize=32)
 def _grids(
-    f_lower: float, f_upper: float, seconds: int, rate: int
+    band: Band, seconds: int, stride: int
 ) -> tuple[np.ndarray, np.ndarray, sparse.csr_array]:
     """Return the nodes, the frequencies of a real FFT, and the matrix of linear interpolation.
 
     The matrix has the shape (nodes, frequencies), and is zero outside the band.
     """
-    nodes, frequencies = nodes_between(f_lower, f_upper), np.arange(0, rate / 2, 1 / seconds)
-    place = np.interp(frequencies, nodes, np.arange(len(nodes)))
-    hats = np.maximum(1 - np.abs(place - np.arange(len(nodes))[:, None]), 0)
-    in_band = (frequencies >= f_lower) & (frequencies <= f_upper)
-    return nodes, frequencies, sparse.csr_array(hats * in_band, dtype=np.float32)
+    nodes = nodes_between(band.f_lower, band.f_upper, stride)
+    frequencies = np.arange(0, band.sample_rate / 2, 1 / seconds)
+    bins = np.flatnonzero((frequencies >= band.f_lower) & (frequencies <= band.f_upper))
+    place = np.interp(frequencies[bins], nodes, np.arange(len(nodes)))
+    below = np.minimum(place.astype(int), len(nodes) - 2)
+    shares = np.r_[below + 1 - place, place - below].astype(np.float32)
+    entries = np.r_[below, below + 1], np.r_[bins, bins]
+    return nodes, frequencies, sparse.csr_array((shares, entries), (len(nodes), len(frequencies)))
 
 
-def _spectra(
-    stream: Stream, sample: int, seconds: int, nodes: np.ndarray, onto_nodes: sparse.csr_array
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return 4 df / PSD, and that times the strain's spectrum with `sample` as its time zero."""
-    data, rate = stream.data, stream.sample_rate
+def _spectra(track: Track, seconds: int, gain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return 4 df / PSD, and that times the strain's spectrum, with time zero at the track's peak.
+
+    `gain` is the drift correction's at each frequency. Whitened strain begins and ends with zeros,
+    which are repeated beyond its ends.
+    """
+    data, rate = track.stream.data, track.stream.sample_rate
     offsets = np.r_[0 : _AFTER * rate, (_AFTER - seconds) * rate : 0]
-    white = fft.rfft(data.white.take(sample + offsets, mode="clip"))[:-1] / np.sqrt(2 * rate)
-    gain = data.drift.gain_at(sample) @ data.drift.shares(nodes) @ onto_nodes
-    inverse_asd = stream.matched.norms.response_at(seconds)[:-1] * gain * (UNIT_ASD / data.asd)
+    white = fft.rfft(data.white.take(track.sample + offsets, mode="clip"))[:-1] / np.sqrt(2 * rate)
+    inverse_asd = (
+        track.stream.matched.norms.response_at(seconds)[:-1] * gain * (UNIT_ASD / data.asd)
+    )
     return 4 / seconds * inverse_asd**2, 4 / seconds * inverse_asd * white
 
 

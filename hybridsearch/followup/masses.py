@@ -1,8 +1,9 @@
 """The posterior of an event's masses and spin, by importance sampling.
 
-The prior is uniform in ln chirp mass and in mass ratio, and Gaussian in effective spin. The
-likelihood is exp(SNR² / 2), which is marginalised over each detector's amplitude and phase. It is
-then marginalised over the error of waveforms that lack precession and higher modes.
+The prior is uniform in ln chirp mass and in mass ratio, and Gaussian in effective spin. It is
+narrow in spin for two neutron stars, and fades out for bodies lighter than any of those.
+The likelihood is exp(SNR² / 2), which is marginalised over each detector's amplitude and phase. It
+is then marginalised over the error of waveforms that lack precession and higher modes.
 
 Sources that fit the data lie along a thin, curved ridge, on which chirp mass and spin make up for
 a change in mass ratio. So the ridge is found first, and the samples are drawn around it.
@@ -15,9 +16,18 @@ import numpy as np
 from scipy.special import softmax
 
 from hybridsearch.followup.likelihood import EventData
-from hybridsearch.followup.waveform_table import LEAST_MASS_FREQUENCY, LOG_RATIOS, SPINS
+from hybridsearch.followup.waveform_table import (
+    LEAST_MASS_FREQUENCY,
+    LOG_RATIOS,
+    SPINS,
+    component_masses,
+)
+from hybridsearch.physics.neutron_stars import MAX_STAR_MASS, MAX_STAR_SPIN, MIN_STAR_MASS
 
-SPIN_SPREAD = 0.3  # of the prior; about that of isotropic spins with sizes uniform up to 1
+# Masses of the heavier body, and the prior's spread in spin at each. A black hole's is about that
+# of isotropic spins with sizes uniform up to 1. The redshift blurs the line between the two kinds.
+_SPIN_SPREAD = (MAX_STAR_MASS, 1.1 * MAX_STAR_MASS), (MAX_STAR_SPIN / 2, 0.3)
+_FADING = 0.1  # in ln mass; the width of the Gaussian by which the prior falls below the lightest
 _MOST_CHIRP_MASS = 2000.0  # solar masses
 _EXCLUDED = 1e9  # taken from the ln posterior of a sample beyond the prior's bounds
 # Mass ratios, and the waveform's error at each as a share of its amplitude. Precession and higher
@@ -112,8 +122,17 @@ def _log_likelihood(sources: np.ndarray, power: np.ndarray, snr: float) -> np.nd
 
 def _log_prior(sources: np.ndarray) -> np.ndarray:
     """Return the ln density of the prior in the sources' coordinates, up to a constant."""
-    _, log_ratio, spin = sources.T
-    return log_ratio - (spin / SPIN_SPREAD) ** 2 / 2
+    log_mchirp, log_ratio, spin = sources.T
+    _, mass2 = component_masses(np.exp(log_mchirp), np.exp(log_ratio))
+    too_light = np.maximum(np.log(MIN_STAR_MASS / mass2), 0) / _FADING
+    spread = spin_spread(sources)
+    return log_ratio - np.log(spread) - ((spin / spread) ** 2 + too_light**2) / 2
+
+
+def spin_spread(sources: np.ndarray) -> np.ndarray:
+    """Return the prior's standard deviation of effective spin, at each source's masses."""
+    mass1, _ = component_masses(*np.exp(sources[:, :2].T))
+    return np.interp(mass1, *_SPIN_SPREAD)
 
 
 def _bounded(sources: np.ndarray, data: EventData) -> np.ndarray:
@@ -130,7 +149,9 @@ class Ridge:
     spin_width: np.ndarray
     slope: np.ndarray  # of ln chirp mass with spin
     mass_width: np.ndarray  # in ln chirp mass, at a given spin
-    misfit: np.ndarray  # the chi-squared of the centre, from the target and the prior on spin
+    misfit: (
+        np.ndarray
+    )  # the chi-squared of the centre, from the target and the priors on spin and mass
 
     @classmethod
     def towards(
@@ -150,16 +171,16 @@ class Ridge:
             slope = -np.vecdot(by_mass, by_spin) / mass_precision
             residual += mass_step[:, None] * by_mass
             by_spin += slope[:, None] * by_mass
-            spin_precision = np.vecdot(by_spin, by_spin) + SPIN_SPREAD**-2
-            spin = centres[:, 2]
-            gradient = np.vecdot(by_spin, residual) + spin / SPIN_SPREAD**2
+            spin, spread = centres[:, 2], spin_spread(centres)
+            spin_precision = np.vecdot(by_spin, by_spin) + spread**-2
+            gradient = np.vecdot(by_spin, residual) + spin / spread**2
             spin_step = np.clip(spin - gradient / spin_precision, SPINS[0], SPINS[-1]) - spin
             mass_step = np.clip(mass_step + slope * spin_step, -_LONGEST_STEP, _LONGEST_STEP)
             steps = np.column_stack([mass_step, np.zeros_like(spin), spin_step])
             centres = _bounded(centres + steps, data)
 
         residual += spin_step[:, None] * by_spin
-        misfit = np.vecdot(residual, residual) + (centres[:, 2] / SPIN_SPREAD) ** 2
+        misfit = np.vecdot(residual, residual) - 2 * (_log_prior(centres) - LOG_RATIOS)
         return cls(centres, spin_precision**-0.5, slope, mass_precision**-0.5, misfit)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

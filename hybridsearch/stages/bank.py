@@ -133,7 +133,7 @@ class BankStage(TriggerStage):
         template = _templates(streams, candidates)
         template_id = streams[0].filters.part.rows[template]
         estimates = np.full((len(candidates), len(ESTIMATES)), np.nan)
-        if self.estimates_sources and not streams[0].filters.part.is_long:
+        if self.estimates_sources:
             for row, (samples, eta0) in enumerate(
                 zip(candidates.sample, candidates.eta0, strict=True)
             ):

@@ -48,7 +48,7 @@ def merger(simulate):
 
 
 def test_the_table_gives_the_waveforms_of_lal():
-    rng, nodes = np.random.default_rng(0), nodes_between(20, 496)
+    rng, nodes = np.random.default_rng(0), nodes_between(20, 496, 2)
     sources = rng.uniform([np.log(4), np.log(0.05), -0.95], [np.log(150), 0, 0.95], (60, 3))
     spin = sources[:, 2]
     binaries = np.column_stack([*component_masses(*np.exp(sources[:, :2].T)), spin, spin])
