@@ -22,7 +22,7 @@ class Columns:
     @classmethod
     def none(cls) -> Self:
         """Return a stand-in with no rows, whose columns have no particular shape or type."""
-        return cls(*(np.empty(0) for _ in fields(cls)))
+        return cls(**{column.name: np.empty(0) for column in fields(cls)})
 
     @classmethod
     def concatenate(cls, tables: Sequence[Self]) -> Self:

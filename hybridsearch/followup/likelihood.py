@@ -28,7 +28,6 @@ _LEAST_DURATION = 4  # s of data in all, which the whitening filter needs
 _STRIDE, _LONG_STRIDE = 2, 1
 _LAGS = np.linspace(-1.5, 1.5, 11)  # at which a waveform's peak is sought, over 2 pi its bandwidth
 _TREND_BAND = 300.0  # Hz; above it a little power, far out of phase, would dominate the trend
-_IN_HOLE = 1e-6  # the share of a node's weight that is left if the signal was inpainted there
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +59,13 @@ class EventData:
         weights, products, series = [], [], []
         for track in tracks:
             inverse_psd, overwhitened = _spectra(track, seconds, track.gain(nodes) @ onto_nodes)
-            in_hole = track.is_missing(nodes)
-            weights.append(onto_nodes @ inverse_psd * np.where(in_hole, _IN_HOLE, 1))
+            presence = track.presence(nodes)
+            weights.append(onto_nodes @ inverse_psd * presence)
             product = overwhitened * dechirp
             sigma = np.sqrt(weights[-1] @ amplitude**2)
             series.append(_snr_series(product * (amplitude @ onto_nodes), seconds) / sigma)
             to_peak = np.exp(2j * np.pi * nodes * _peak_lag(series[-1], rate))
-            products.append(onto_nodes @ product * to_peak * ~in_hole)
+            products.append(onto_nodes @ product * to_peak * presence)
         arrays = np.array(weights), np.array(products), np.array(series)
         return cls(nodes, amplitude, tracks[0].phase(nodes), *arrays, samples / rate)
 

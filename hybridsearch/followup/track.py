@@ -10,6 +10,8 @@ from hybridsearch.bank.expansion import Curves
 from hybridsearch.filtering.stream import Stream
 from hybridsearch.strain.segments import contains
 
+_IN_HOLE = 1e-6  # not zero, so that a template that is wholly inpainted still has a norm
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -32,9 +34,9 @@ class Track:
         """Return the seconds after `sample` at which the template passes each frequency."""
         return self._interpolated(self.stream.filters.part.delay, frequencies)
 
-    def is_missing(self, frequencies: np.ndarray) -> np.ndarray:
-        """Return which frequencies it passes in a hole, or before the data begin."""
-        return contains(self.stream.data.missing, self._passing(frequencies))
+    def presence(self, frequencies: np.ndarray) -> np.ndarray:
+        """Return one, or next to zero where it passes in a hole or before the data begin."""
+        return np.where(contains(self.stream.data.missing, self._passing(frequencies)), _IN_HOLE, 1)
 
     def gain(self, frequencies: np.ndarray) -> np.ndarray:
         """Return the factor by which the drift correction multiplied it at each frequency."""

@@ -106,7 +106,7 @@ def _interpolate(table: np.ndarray, places: np.ndarray, count: int, stride: int)
         for part in range(2):
             a, b = table[part, i, j], table[part, i, j + 1]
             c, d = table[part, i + 1, j], table[part, i + 1, j + 1]
-            for m in range(min(k + stride * count, length)):
+            for m in range(min(k + stride * count + 1, length)):
                 near, far = a[m] + v * (b[m] - a[m]), c[m] + v * (d[m] - c[m])
                 row[m] = near + u * (far - near)
             for node in range(count):

@@ -1,6 +1,10 @@
 """One candidate in each detector: spectrogram, strain under the best template, and SNR."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 from scipy import fft
@@ -9,12 +13,12 @@ from hybridsearch.conditioning.ramps import ramp
 from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.physics.band import Band
 from hybridsearch.report.choice import Choice, chosen_row, kept_data
-from hybridsearch.report.style import COLOURS, INK, SITES, new_figure, tidy
+from hybridsearch.report.long_chirp import draw_gathered_snr, draw_inspirals
+from hybridsearch.report.style import COLOURS, INK, NOISE_ENERGY, SITES, new_figure, tidy
 from hybridsearch.significance.events import SearchResult
 
 _TICKS = (10, 20, 50, 100, 200, 400)  # Hz
 _FINER = 4  # samples drawn for each one stored
-_NOISE_ENERGY = 20  # the colours reach at least this, so that noise stays dark
 
 
 def plot_candidate(result: SearchResult, event: Choice = None) -> Figure:
@@ -26,7 +30,35 @@ def plot_candidate(result: SearchResult, event: Choice = None) -> Figure:
 
 
 def plot_snapshots(snapshots: Snapshots, f_lower: float) -> Figure:
-    """Plot one event's data. The time, band and Q that are shown follow its template."""
+    """Plot one event's data. The time and band that are shown follow its template."""
+    figure = new_figure(11.5, 7)
+    grid = figure.subplots(
+        3, len(snapshots), sharey="row", squeeze=False, height_ratios=(5, 4, 2.6)
+    )
+    above, middle, below = grid
+    if snapshots.is_long:
+        image = draw_inspirals(above, snapshots)
+        draw_gathered_snr(middle, snapshots)
+    else:
+        image = _draw_mergers(above, middle, snapshots, f_lower)
+    _draw_snr_series(below, snapshots)
+
+    for axes, name in zip(above, snapshots.detector.astype(str), strict=True):
+        low, high = axes.get_ylim()
+        axes.set(yscale="log", ylim=(low, high), title=f"{SITES[name]} ({name})")
+        ticks = [f for f in _TICKS if low <= f <= high]
+        axes.set_yticks(ticks, map(str, ticks))
+        axes.yaxis.set_minor_locator(NullLocator())
+    above[0].set_ylabel("Frequency (Hz)")
+    figure.colorbar(image, ax=above, label="Normalised energy", pad=0.01, aspect=14)
+    figure.align_ylabels()
+    return figure
+
+
+def _draw_mergers(
+    above: Sequence[Axes], middle: Sequence[Axes], snapshots: Snapshots, f_lower: float
+) -> QuadMesh:
+    """Draw each detector's spectrogram and its strain under the template; return a spectrogram."""
     template, rate = snapshots.template.astype(float), snapshots.sample_rate
     f_upper = Band(f_lower, rate).f_upper
     times = snapshots.start[0] - snapshots.time[0] + np.arange(template.shape[1]) / rate
@@ -36,44 +68,34 @@ def plot_snapshots(snapshots: Snapshots, f_lower: float) -> Figure:
     rows = np.geomspace(f_lower, f_upper, 120)
     energies = [q_transform(strain, rate, rows, 3 + 14 * lead) for strain in snapshots.strain]
     shown = (times > -lead - 0.01) & (times < 0.4 * lead + 0.01)
-    brightest = max(_NOISE_ENERGY, *(energy[:, shown].max() for energy in energies))
+    brightest = max(NOISE_ENERGY, *(energy[:, shown].max() for energy in energies))
 
-    figure = new_figure(11.5, 7)
-    grid = figure.subplots(
-        3, len(snapshots), sharey="row", squeeze=False, height_ratios=(5, 4, 2.6)
-    )
-    for i, (above, middle, below) in enumerate(grid.T):
-        name = snapshots.detector[i].decode()
-        window = {"xlim": (-lead, 0.4 * lead)}
-        image = above.pcolormesh(times[shown], rows, energies[i][:, shown], vmin=0, vmax=brightest)
-        above.set(yscale="log", ylim=(f_lower, f_upper), title=f"{SITES[name]} ({name})", **window)
-        ticks = [f for f in _TICKS if f >= f_lower]
-        above.set_yticks(ticks, map(str, ticks))
-        above.yaxis.set_minor_locator(NullLocator())
+    window = {"xlim": (-lead, 0.4 * lead)}
+    fine = times[0] + np.arange(_FINER * len(times)) / (_FINER * rate)
+    seen = np.repeat(shown, _FINER)
+    for i, name in enumerate(snapshots.detector.astype(str)):
+        energy = energies[i][:, shown]
+        image = above[i].pcolormesh(times[shown], rows, energy, vmin=0, vmax=brightest)
+        above[i].set(ylim=(f_lower, f_upper), **window)
 
-        fine = times[0] + np.arange(_FINER * len(times)) / (_FINER * rate)
-        seen = np.repeat(shown, _FINER)
-        strain, fitted = _low_passed(np.array([snapshots.strain[i], template[i]]), rate, top)[
-            :, seen
-        ]
-        middle.plot(fine[seen], strain, color=COLOURS[name], linewidth=1.1, label="Data")
-        middle.plot(fine[seen], fitted, color=INK, linewidth=1.1, label="Best template")
-        middle.legend(loc="upper left", ncols=2, frameon=False, borderaxespad=0.1)
-        tidy(middle, xlabel=f"Seconds from GPS {snapshots.time[i]:.3f}", **window)
+        strain, fitted = _low_passed(np.array([snapshots.strain[i], template[i]]), rate, top)
+        middle[i].plot(fine[seen], strain[seen], color=COLOURS[name], linewidth=1.1, label="Data")
+        middle[i].plot(fine[seen], fitted[seen], color=INK, linewidth=1.1, label="Best template")
+        middle[i].legend(loc="upper left", ncols=2, frameon=False, borderaxespad=0.1)
+        tidy(middle[i], xlabel=f"Seconds from GPS {snapshots.time[i]:.3f}", **window)
+    middle[0].set_ylabel(f"Whitened strain\nbelow {top:.0f} Hz")
+    middle[0].set_ylim(np.abs(middle[0].get_ylim()).max() * np.array([-1, 1.25]))
+    return image
 
-        snr = np.abs(snapshots.snr[i])
-        lags = np.arange(-snapshots.reach, snapshots.reach + 1) * 1000 / rate
-        below.plot(lags, snr, color=COLOURS[name], linewidth=1.3)
-        below.plot(lags[snapshots.peak[i]], snr[snapshots.peak[i]], "o", color=INK, markersize=4)
-        tidy(below, xlim=(-100, 100), xlabel="Shift of the template (ms)")
-    labels = "Frequency (Hz)", f"Whitened strain\nbelow {top:.0f} Hz", "SNR"
-    for axes, label in zip(grid[:, 0], labels, strict=True):
-        axes.set_ylabel(label)
-    grid[1, 0].set_ylim(np.abs(grid[1, 0].get_ylim()).max() * np.array([-1, 1.25]))
-    grid[2, 0].set_ylim(0, 1.12 * np.abs(snapshots.snr).max())
-    figure.colorbar(image, ax=grid[0], label="Normalised energy", pad=0.01, aspect=14)
-    figure.align_ylabels()
-    return figure
+
+def _draw_snr_series(panels: Sequence[Axes], snapshots: Snapshots) -> None:
+    lags = np.arange(-snapshots.reach, snapshots.reach + 1) * 1000 / snapshots.sample_rate
+    for i, (axes, name) in enumerate(zip(panels, snapshots.detector.astype(str), strict=True)):
+        snr, peak = np.abs(snapshots.snr[i]), snapshots.peak[i]
+        axes.plot(lags, snr, color=COLOURS[name], linewidth=1.3)
+        axes.plot(lags[peak], snr[peak], "o", color=INK, markersize=4)
+        tidy(axes, xlim=(-100, 100), xlabel="Shift of the template (ms)")
+    panels[0].set(ylabel="SNR", ylim=(0, 1.12 * np.abs(snapshots.snr).max()))
 
 
 def q_transform(white: np.ndarray, rate: int, frequencies: np.ndarray, q: float) -> np.ndarray:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 COLOURS = {"H1": "#d62f2f", "L1": "#1f86d0", "V1": "#9b59b6", "K1": "#e09b00"}
 SITES = {"H1": "LIGO Hanford", "L1": "LIGO Livingston", "V1": "Virgo", "K1": "KAGRA"}
 INK, ACCENT, MUTED = "#1c2733", "#e06c00", "#9aa7b4"
+NOISE_ENERGY = 20  # a spectrogram's colours reach at least this, so that noise stays dark
 
 
 class _NotebookFigure(Figure):
