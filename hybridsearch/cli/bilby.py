@@ -38,6 +38,8 @@ def _run(args: argparse.Namespace) -> None:
     paths = run.paths(args.folder)
     check_folder(args.folder, paths, args.force, [args.events, *map(Path, args.strain)])
     configuration = run.write(args.folder)
+    for detector, time in run.glitches:
+        print(f"Bilby's {detector} data hold a loud glitch at GPS {time:.1f}; remove it first.")
     print(f"Wrote {', '.join(path.name for path in paths)} in {args.folder}. To run Bilby:\n")
     print(f"    cd {shlex.quote(str(args.folder))} && bilby_pipe {configuration.name}")
 

@@ -11,16 +11,16 @@ import numpy as np
 
 from hybridsearch.errors import InputError
 from hybridsearch.files import FileName, new_hdf, write_whole
+from hybridsearch.physics.neutron_stars import MAX_STAR_SPIN, TIDAL_MODEL
 from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 from hybridsearch.report.choice import Choice, chosen_row, with_template
-from hybridsearch.report.coinc import channels_of, sigmasq
+from hybridsearch.report.coinc import channels_of, sigmasq, template_f_lower
 from hybridsearch.significance.events import SearchResult
 from hybridsearch.strain.gaps import good_segments
 from hybridsearch.strain.hdf import OPEN_DATA
 from hybridsearch.strain.objects import StrainLike, open_strain
 from hybridsearch.strain.series import ArraySeries, Series, join
 
-_SAMPLE_RATE = 2048  # Hz
 _BAND = 0.875  # the share of the Nyquist frequency that resampling leaves untouched
 _AFTER = 2  # s analysed after the merger
 _LEAST_DURATION = 4  # s
@@ -31,23 +31,51 @@ _FARTHER = 4  # times the distance at which the template, best placed, would hav
 # The PSD is measured over so many durations, or as many as the strain has, within Bilby's limit.
 _PSD_LENGTH, _LEAST_PSD_LENGTH, _MOST_PSD_SECONDS = 32, 8, 1024
 _PRIORS = """\
-chirp_mass = bilby.gw.prior.UniformInComponentsChirpMass(name='chirp_mass', minimum={0:.4g}, maximum={1:.4g})
-mass_ratio = bilby.gw.prior.UniformInComponentsMassRatio(name='mass_ratio', minimum=0.05, maximum=1)
+chirp_mass = bilby.gw.prior.UniformInComponentsChirpMass(name='chirp_mass', minimum={lightest:.4g}, maximum={heaviest:.4g})
+mass_ratio = bilby.gw.prior.UniformInComponentsMassRatio(name='mass_ratio', minimum={model.least_ratio}, maximum=1)
 mass_1 = Constraint(name='mass_1', minimum=0.5, maximum=100000)
 mass_2 = Constraint(name='mass_2', minimum=0.5, maximum=100000)
-a_1 = Uniform(name='a_1', minimum=0, maximum=0.99)
-a_2 = Uniform(name='a_2', minimum=0, maximum=0.99)
+a_1 = Uniform(name='a_1', minimum=0, maximum={model.most_spin})
+a_2 = Uniform(name='a_2', minimum=0, maximum={model.most_spin})
 tilt_1 = Sine(name='tilt_1')
 tilt_2 = Sine(name='tilt_2')
 phi_12 = Uniform(name='phi_12', minimum=0, maximum=2 * np.pi, boundary='periodic')
 phi_jl = Uniform(name='phi_jl', minimum=0, maximum=2 * np.pi, boundary='periodic')
-luminosity_distance = bilby.gw.prior.UniformSourceFrame(name='luminosity_distance', minimum={2:.2g}, maximum={3:.2g}, unit='Mpc')
+luminosity_distance = bilby.gw.prior.UniformSourceFrame(name='luminosity_distance', minimum={nearest:.2g}, maximum={farthest:.2g}, unit='Mpc')
 dec = Cosine(name='dec')
 ra = Uniform(name='ra', minimum=0, maximum=2 * np.pi, boundary='periodic')
 theta_jn = Sine(name='theta_jn')
 psi = Uniform(name='psi', minimum=0, maximum=np.pi, boundary='periodic')
 phase = Uniform(name='phase', minimum=0, maximum=2 * np.pi, boundary='periodic')
-"""  # noqa: E501, since Bilby reads each prior from one line
+{model.further_priors}"""  # noqa: E501, since Bilby reads each prior from one line
+
+
+@dataclass(frozen=True)
+class _SourceModel:
+    """What a run assumes about one kind of binary."""
+
+    sample_rate: int  # Hz
+    least_ratio: float
+    most_spin: float
+    options: dict[str, str]  # of bilby_pipe
+    further_priors: str = ""
+
+
+_WITH_BLACK_HOLE = _SourceModel(2048, 0.05, 0.99, {"waveform-approximant": "IMRPhenomXPHM"})
+_NEUTRON_STARS = _SourceModel(
+    sample_rate=4096,  # tides show above 500 Hz
+    least_ratio=0.25,
+    most_spin=MAX_STAR_SPIN,
+    options={
+        "waveform-approximant": TIDAL_MODEL["approximant"],
+        # Minutes of data are affordable only if the early inspiral is sampled more coarsely.
+        "likelihood-type": "MBGravitationalWaveTransient",
+        "frequency-domain-source-model": "binary_neutron_star_frequency_sequence",
+    },
+    further_priors="".join(
+        f"lambda_{body} = Uniform(name='lambda_{body}', minimum=0, maximum=5000)\n" for body in "12"
+    ),
+)
 
 
 def write_bilby(
@@ -79,6 +107,7 @@ class BilbyRun:
     options: dict[str, Any]  # of bilby_pipe
     priors: str
     strain: dict[str, ArraySeries]  # by the name of its file
+    glitches: list[tuple[str, float]]  # detector and GPS time of those that the search removed
 
     @classmethod
     def of(
@@ -87,16 +116,18 @@ class BilbyRun:
         """Prepare a run. The arguments are those of `write_bilby`."""
         row, snapshots = with_template(result, chosen_row(result, event))
         name, detectors = row["name"], snapshots.detector.astype(str).tolist()
+        model = _NEUTRON_STARS if row.get("bns_fraction", 0) > 0.5 else _WITH_BLACK_HOLE
+        f_lower = template_f_lower(result, row)
         lightest, heaviest = _chirp_masses(row)
         farthest = _FARTHER * math.sqrt(sigmasq(row, snapshots).sum()) / row["network_snr"]
-        chirp = chirp_time(lightest, result.f_lower)
+        chirp = chirp_time(lightest, f_lower)
         seconds = min(_LONGER * chirp, _LONGER_IF_LIGHT * chirp + _LATE_SECONDS) + _AFTER
         duration = max(2 ** math.ceil(math.log2(seconds)), _LEAST_DURATION)
 
         if series := open_strain(strain, channels=channels):
-            data, copies = _copied(series, detectors, row, duration)
+            data, copies = _copied(series, detectors, row, duration, model.sample_rate)
         else:
-            data, copies = _fetched(channels_of(result, channels), detectors), {}
+            data, copies = _fetched(channels_of(result, channels), detectors, model.sample_rate), {}
         options = {
             "label": name,
             "outdir": f"{name}-run",
@@ -106,17 +137,30 @@ class BilbyRun:
             "duration": duration,
             "post-trigger-duration": _AFTER,
             **data,
-            "minimum-frequency": result.f_lower,
+            "minimum-frequency": f_lower,
             "maximum-frequency": _BAND * data["sampling-frequency"] / 2,
-            "reference-frequency": result.f_lower,
-            "waveform-approximant": "IMRPhenomXPHM",
+            "reference-frequency": f_lower,
+            **model.options,
             "prior-file": f"{name}.prior",
             "deltaT": 0.2,
             "distance-marginalization": True,
             "sampler": "dynesty",
         }
-        priors = _PRIORS.format(lightest, heaviest, farthest / 1000, farthest)
-        return cls(name, options, priors, copies)
+        priors = _PRIORS.format(
+            lightest=lightest,
+            heaviest=heaviest,
+            nearest=farthest / 1000,
+            farthest=farthest,
+            model=model,
+        )
+        end = row["time"] + _AFTER
+        glitches = [
+            (detector, (first + last) / 2)
+            for detector in detectors
+            for first, last in result.removed.get(detector, ())
+            if first < end and last > end - duration
+        ]
+        return cls(name, options, priors, copies, glitches)
 
     def paths(self, folder: Path) -> list[Path]:
         """Return the files that `write` makes: the configuration, the priors, and any strain."""
@@ -144,7 +188,7 @@ def _chirp_masses(event: Mapping[str, Any]) -> tuple[float, float]:
     return np.nanmin(plausible) / margin, np.nanmax(plausible) * margin
 
 
-def _fetched(channels: Mapping[str, str], detectors: Sequence[str]) -> dict[str, Any]:
+def _fetched(channels: Mapping[str, str], detectors: Sequence[str], rate: int) -> dict[str, Any]:
     """Return the options with which Bilby gets the data from GWOSC, or through gwdatafind."""
     if unknown := [name for name in detectors if name not in channels]:
         raise InputError(
@@ -152,11 +196,15 @@ def _fetched(channels: Mapping[str, str], detectors: Sequence[str]) -> dict[str,
             f"--channel for Bilby to fetch, such as {OPEN_DATA}"
         )
     fetched = {name: re.sub("(GW|L)OSC.*", OPEN_DATA, channels[name]) for name in detectors}
-    return {"channel-dict": _as_dict(fetched), "sampling-frequency": _SAMPLE_RATE}
+    return {"channel-dict": _as_dict(fetched), "sampling-frequency": rate}
 
 
 def _copied(
-    strain: Sequence[Series], detectors: Sequence[str], event: Mapping[str, Any], duration: int
+    strain: Sequence[Series],
+    detectors: Sequence[str],
+    event: Mapping[str, Any],
+    duration: int,
+    wanted_rate: int,
 ) -> tuple[dict[str, Any], dict[str, ArraySeries]]:
     """Return the options with which Bilby reads copies of the strain, and the copies.
 
@@ -184,7 +232,7 @@ def _copied(
         "data-dict": _as_dict(files),
         "psd-length": psd_length,
         "psd-start-time": -psd_seconds if before > psd_seconds else duration,
-        "sampling-frequency": rate if rate % _SAMPLE_RATE else _SAMPLE_RATE,
+        "sampling-frequency": rate if rate % wanted_rate else wanted_rate,
     }
     return options, dict(zip(files.values(), pieces, strict=True))
 

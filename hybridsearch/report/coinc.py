@@ -12,6 +12,7 @@ from igwn_ligolw import ligolw, lsctables
 from igwn_ligolw.utils import write_filename
 from lalmetaio.series import build_COMPLEX8TimeSeries, make_psd_xmldoc
 
+from hybridsearch.bank.settings import SHORT, BankSettings, part_number
 from hybridsearch.errors import InputError
 from hybridsearch.files import FileName, atomic, write_whole
 from hybridsearch.filtering.chisq import DEGREES
@@ -47,6 +48,14 @@ def sigmasq(event: Mapping[str, Any], snapshots: Snapshots) -> np.ndarray:
     binary = np.array([[event[name] for name in PARAMETERS]])
     amplitude, _ = amplitude_and_phase(binary, frequencies.astype(float))
     return 4 * np.sum((amplitude / snapshots.asd[:, frequencies]) ** 2, axis=1)
+
+
+def template_f_lower(result: SearchResult, event: Mapping[str, Any]) -> float:
+    """Return the frequency in Hz from which an event's template was filtered."""
+    settings = BankSettings.from_record(result.settings["bank_settings"][event["bank_id"]])
+    has_long_templates = settings.max_star_spin is not None
+    is_long = has_long_templates and part_number(event["mass1"], event["mass2"]) != SHORT
+    return (settings.long_band if is_long else settings.band).f_lower
 
 
 def source_classes(event: Mapping[str, Any]) -> dict[str, float]:
@@ -98,6 +107,7 @@ def write_coinc(
     ]
     singles = [_single(event, snapshots, i, centre) for i, centre in enumerate(centres)]
     for single, power in zip(singles, sigmasq(event, snapshots).tolist(), strict=True):
+        single["alpha6"] = template_f_lower(result, event)  # where PyCBC keeps it
         single["channel"] = channels_of(result, channels).get(single["ifo"])
         if _is_calibrated(result, single["ifo"]):
             single.update(sigmasq=power, eff_distance=power**0.5 / single["snr"])

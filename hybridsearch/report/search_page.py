@@ -56,6 +56,7 @@ def search_page(
             "classes": source_classes(event),
             "image": images.get(index),
             "reconstruction": reconstructions.get(index),
+            "is_long": index in images and result.snapshots(index).is_long,
             "sky_map": maps.get(index),
         }
 

@@ -79,7 +79,7 @@ def _burst_cells(event: dict[str, Any]) -> dict[str, Cell]:
 
 def _digits(mass: float) -> int:
     """Return the decimal places to show of a mass. Light binaries are measured best."""
-    return 2 if mass < 10 else 1
+    return 3 if mass < 2 else 2 if mass < 10 else 1
 
 
 def _number(value: float, digits: int) -> Cell:
