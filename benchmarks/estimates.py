@@ -1,11 +1,14 @@
 """How often the 90% intervals hold the truth, from SNR 8 to 50 and for real mergers.
 
 python benchmarks/estimates.py [--dataset 2]
+python benchmarks/estimates.py --light --duration 4096    # neutron stars and light black holes
 """
 
 import argparse
 import csv
+import functools
 import itertools
+from dataclasses import replace
 
 import lal
 import numpy as np
@@ -18,6 +21,8 @@ from hybridsearch.bank.settings import BankSettings
 from hybridsearch.evaluation.campaign import campaign_dataset, redraw
 from hybridsearch.physics.cosmology import redshift_at
 from hybridsearch.physics.detectors import DETECTORS
+from hybridsearch.physics.neutron_stars import tides
+from hybridsearch.physics.populations import LIGHT_BINARIES, binary_class
 from hybridsearch.physics.waveforms import PARAMETERS, effective_spin
 from hybridsearch.simulation.injections import Injections
 
@@ -30,6 +35,11 @@ PUBLISHED = {  # GWOSC's columns, by ours
     "mass1_source": "mass_1_source",
     "mass2_source": "mass_2_source",
     "chi_eff": "chi_eff",
+}
+LOOK_ALIKES = {  # class, source-frame masses, redshift, SNR and detectors
+    "GW190814": ("nsbh", (23.2, 2.6), 0.05, 25.0, ("H1", "L1")),
+    "GW200115": ("nsbh", (5.9, 1.4), 0.06, 11.6, ("H1", "L1")),
+    "GW190425": ("bns", (2.0, 1.4), 0.03, 12.9, ("L1",)),
 }
 
 
@@ -63,6 +73,26 @@ def draw(population, curves, tc, rng):
     return signals.at_snr(columns, population.static_args, curves, tc, snr)
 
 
+def draw_light(name, _, curves, tc, rng):
+    """A class of `LIGHT_BINARIES`, even in ln SNR from 9 to 40."""
+    population = LIGHT_BINARIES[name]
+    columns = population.draw(len(tc), rng) | seen_angles(population, tc, rng)
+    snr = 9 * (40 / 9) ** rng.random(len(tc))
+    return signals.at_snr(columns, population.static_args, curves, tc, snr)
+
+
+def draw_look_alike(name, _, curves, tc, rng):
+    """One of `LOOK_ALIKES`, with no spins, and with higher modes or tides."""
+    kind, masses, redshift, snr, detectors = LOOK_ALIKES[name]
+    population = replace(LIGHT_BINARIES[kind], spins="none")
+    in_source = np.outer(masses, np.ones(len(tc)))
+    columns = population.draw(len(tc), rng) | seen_angles(population, tc, rng)
+    columns["mass1"], columns["mass2"] = (1 + redshift) * in_source
+    columns |= tides(*in_source) if kind == "bns" else {}
+    curves = {detector: curves[detector] for detector in detectors}
+    return signals.at_snr(columns, population.static_args, curves, tc, snr)
+
+
 def truths(injections: Injections):
     mass1, mass2, *spins = (injections[name] for name in PARAMETERS)
     mchirp, distance = injections["mchirp"], injections["distance"]
@@ -71,21 +101,30 @@ def truths(injections: Injections):
     return np.array([mchirp, mass1 + mass2, chi_eff, distance, mchirp / stretch, mass1 / stretch])
 
 
-def show_coverage(injections, events):
-    """Print the share of the intervals that hold the truth, and their median half width."""
+def paired(injections, events):
+    """The injections that were found, and their events."""
     rows, found = np.nonzero(np.abs(events["time"][:, None] - injections["tc"]) < 0.2)
     print(f"{len(found)} of {len(injections)} found")
-    injections = injections[found]
+    return injections[found], {name: column[rows] for name, column in events.items()}
+
+
+def by_mass(injections):
+    heavy, mchirp = injections["mass1"] > 50, injections["mchirp"]
+    groups = {
+        f"mchirp {least}-{most}": ~heavy & (least <= mchirp) & (mchirp < most)
+        for least, most in itertools.pairwise(CHIRP_MASS_EDGES)
+    }
+    return groups | {"mass1 50-200": heavy}
+
+
+def show_coverage(injections, events, groups):
+    """Print the share of the intervals that hold the truth, and their median half width."""
     true = truths(injections)
-    low, high = (np.array([events[q + end][rows] for q in QUANTITIES]) for end in ("_low", "_high"))
+    low, high = (np.array([events[q + end] for q in QUANTITIES]) for end in ("_low", "_high"))
     inside = (low <= true) & (true <= high)
     width = (high - low) / 2 / np.where(np.equal(QUANTITIES, "chi_eff")[:, None], 1, true)
 
-    heavy, mchirp, snr = injections["mass1"] > 50, injections["mchirp"], injections["snr"]
-    groups = {"all": np.ones(len(found), bool)}
-    for least, most in itertools.pairwise(CHIRP_MASS_EDGES):
-        groups[f"mchirp {least}-{most}"] = ~heavy & (least <= mchirp) & (mchirp < most)
-    groups["mass1 50-200"] = heavy
+    groups, snr = {"all": np.ones(len(injections), bool)} | groups, injections["snr"]
     for least, most in itertools.pairwise(SNR_EDGES):
         groups[f"snr {least}-{most}"] = (least <= snr) & (snr < most)
     print(" " * 18, *(f"{name:>15}" for name in QUANTITIES))
@@ -93,10 +132,49 @@ def show_coverage(injections, events):
         shares, widths = inside[:, own].mean(axis=1), np.median(width[:, own], axis=1)
         errors = np.sqrt(shares * (1 - shares) / own.sum())
         cells = (
-            f"{100 * p:4.0f}±{100 * e:.0f}% ({w:.3f})"
+            f"{100 * p:4.0f}±{100 * e:.0f}% ({w:.2g})"
             for p, e, w in zip(shares, errors, widths, strict=True)
         )
         print(f"{name:>12} {own.sum():5}", *cells)
+
+
+def show_classes(injections, events):
+    """Print the mean shares of BNS and NSBH in the posterior, by true class in the source frame."""
+    stretch = 1 + redshift_at(injections["distance"])
+    true = binary_class(injections["mass1"] / stretch, injections["mass2"] / stretch)
+    bns, nsbh = events["bns_fraction"], events["nsbh_fraction"]
+    likeliest = np.array(list(LIGHT_BINARIES))[np.argmax([bns, nsbh, 1 - bns - nsbh], axis=0)]
+    for name in LIGHT_BINARIES:
+        if (own := true == name).any():
+            shares = f"BNS {bns[own].mean():.2f}, NSBH {nsbh[own].mean():.2f}"
+            print(f"True {name}: {shares}; likeliest in {signals.share(likeliest[own] == name)}")
+
+
+def show_light_binaries(args):
+    """Print the coverage in each light class, and the look-alikes' errors in chirp mass."""
+
+    def searched(draw, duration, seed, detectors=("H1", "L1")):
+        noise = campaign_dataset(args.dataset, duration, seed, signals.PSDS)
+        dataset = redraw(signals.every(noise, SPACING), draw, args.workers)
+        strain = [series for series in dataset.foreground if series.detector in detectors]
+        result = search(strain, bank="broad", slides=0, workers=args.workers)
+        return paired(dataset.injections, result.events)
+
+    for seed, name in enumerate(LIGHT_BINARIES, args.seed):
+        print(name, end=": ")
+        injections, events = searched(functools.partial(draw_light, name), args.duration, seed)
+        in_plane = np.hypot(injections["spin1x"], injections["spin1y"])
+        groups = {} if name == "bns" else {"in plane <0.3": in_plane < 0.3, ">0.3": in_plane >= 0.3}
+        show_coverage(injections, events, groups)
+        show_classes(injections, events)
+    for seed, (name, (*_, detectors)) in enumerate(LOOK_ALIKES.items(), args.seed + 3):
+        print(name, end=": ")
+        draw = functools.partial(draw_look_alike, name)
+        injections, events = searched(draw, args.duration // 4, seed, detectors)
+        error = np.abs(events["mchirp"] / injections["mchirp"] - 1)
+        print(f"Chirp mass: median error {np.median(error):.2%}, worst {error.max():.2%}")
+        print(f"Within 1%: {signals.share(error < 0.01)}")
+        show_classes(injections, events)
 
 
 def show_real_events():
@@ -127,13 +205,18 @@ def main():
     parser.add_argument("--duration", type=int, default=20_480)
     parser.add_argument("--seed", type=int, default=72)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--light", action="store_true", help="light binaries, with the bank broad")
     args = parser.parse_args()
+    if args.light:
+        show_light_binaries(args)
+        return
 
     noise = campaign_dataset(args.dataset, args.duration, args.seed, signals.PSDS)
     dataset = redraw(signals.every(noise, SPACING), draw, args.workers)
     events = search(dataset.foreground, slides=0, workers=args.workers).events
     print("Coverage, and median half width (relative, but for spin)")
-    show_coverage(dataset.injections, events)
+    injections, events = paired(dataset.injections, events)
+    show_coverage(injections, events, by_mass(injections))
     show_real_events()
 
 
