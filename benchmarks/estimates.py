@@ -8,7 +8,6 @@ import argparse
 import csv
 import functools
 import itertools
-from dataclasses import replace
 
 import lal
 import numpy as np
@@ -21,7 +20,6 @@ from hybridsearch.bank.settings import BankSettings
 from hybridsearch.evaluation.campaign import campaign_dataset, redraw
 from hybridsearch.physics.cosmology import redshift_at
 from hybridsearch.physics.detectors import DETECTORS
-from hybridsearch.physics.neutron_stars import tides
 from hybridsearch.physics.populations import LIGHT_BINARIES, binary_class
 from hybridsearch.physics.waveforms import PARAMETERS, effective_spin
 from hybridsearch.simulation.injections import Injections
@@ -35,11 +33,6 @@ PUBLISHED = {  # GWOSC's columns, by ours
     "mass1_source": "mass_1_source",
     "mass2_source": "mass_2_source",
     "chi_eff": "chi_eff",
-}
-LOOK_ALIKES = {  # class, source-frame masses, redshift, SNR and detectors
-    "GW190814": ("nsbh", (23.2, 2.6), 0.05, 25.0, ("H1", "L1")),
-    "GW200115": ("nsbh", (5.9, 1.4), 0.06, 11.6, ("H1", "L1")),
-    "GW190425": ("bns", (2.0, 1.4), 0.03, 12.9, ("L1",)),
 }
 
 
@@ -81,18 +74,6 @@ def draw_light(name, _, curves, tc, rng):
     return signals.at_snr(columns, population.static_args, curves, tc, snr)
 
 
-def draw_look_alike(name, _, curves, tc, rng):
-    """One of `LOOK_ALIKES`, with no spins, and with higher modes or tides."""
-    kind, masses, redshift, snr, detectors = LOOK_ALIKES[name]
-    population = replace(LIGHT_BINARIES[kind], spins="none")
-    in_source = np.outer(masses, np.ones(len(tc)))
-    columns = population.draw(len(tc), rng) | seen_angles(population, tc, rng)
-    columns["mass1"], columns["mass2"] = (1 + redshift) * in_source
-    columns |= tides(*in_source) if kind == "bns" else {}
-    curves = {detector: curves[detector] for detector in detectors}
-    return signals.at_snr(columns, population.static_args, curves, tc, snr)
-
-
 def truths(injections: Injections):
     mass1, mass2, *spins = (injections[name] for name in PARAMETERS)
     mchirp, distance = injections["mchirp"], injections["distance"]
@@ -101,11 +82,14 @@ def truths(injections: Injections):
     return np.array([mchirp, mass1 + mass2, chi_eff, distance, mchirp / stretch, mass1 / stretch])
 
 
-def paired(injections, events):
-    """The injections that were found, and their events."""
-    rows, found = np.nonzero(np.abs(events["time"][:, None] - injections["tc"]) < 0.2)
-    print(f"{len(found)} of {len(injections)} found")
-    return injections[found], {name: column[rows] for name, column in events.items()}
+def searched(draw, seed, bank, args):
+    """The injections that a bank found, and their events."""
+    noise = campaign_dataset(args.dataset, args.duration, seed, signals.PSDS)
+    dataset = redraw(signals.every(noise, SPACING), draw, args.workers)
+    events = search(dataset.foreground, bank=bank, slides=0, workers=args.workers).events
+    rows, found = np.nonzero(np.abs(events["time"][:, None] - dataset.injections["tc"]) < 0.2)
+    print(f"{len(found)} of {len(dataset.injections)} found")
+    return dataset.injections[found], {name: column[rows] for name, column in events.items()}
 
 
 def by_mass(injections):
@@ -151,29 +135,13 @@ def show_classes(injections, events):
 
 
 def show_light_binaries(args):
-    """Print the coverage in each light class, and the look-alikes' errors in chirp mass."""
-
-    def searched(draw, duration, seed, detectors=("H1", "L1")):
-        noise = campaign_dataset(args.dataset, duration, seed, signals.PSDS)
-        dataset = redraw(signals.every(noise, SPACING), draw, args.workers)
-        strain = [series for series in dataset.foreground if series.detector in detectors]
-        result = search(strain, bank="broad", slides=0, workers=args.workers)
-        return paired(dataset.injections, result.events)
-
+    """Print the coverage in each light class, and how its binaries are classified."""
     for seed, name in enumerate(LIGHT_BINARIES, args.seed):
         print(name, end=": ")
-        injections, events = searched(functools.partial(draw_light, name), args.duration, seed)
+        injections, events = searched(functools.partial(draw_light, name), seed, "broad", args)
         in_plane = np.hypot(injections["spin1x"], injections["spin1y"])
         groups = {} if name == "bns" else {"in plane <0.3": in_plane < 0.3, ">0.3": in_plane >= 0.3}
         show_coverage(injections, events, groups)
-        show_classes(injections, events)
-    for seed, (name, (*_, detectors)) in enumerate(LOOK_ALIKES.items(), args.seed + 3):
-        print(name, end=": ")
-        draw = functools.partial(draw_look_alike, name)
-        injections, events = searched(draw, args.duration // 4, seed, detectors)
-        error = np.abs(events["mchirp"] / injections["mchirp"] - 1)
-        print(f"Chirp mass: median error {np.median(error):.2%}, worst {error.max():.2%}")
-        print(f"Within 1%: {signals.share(error < 0.01)}")
         show_classes(injections, events)
 
 
@@ -207,15 +175,12 @@ def main():
     parser.add_argument("--workers", type=int)
     parser.add_argument("--light", action="store_true", help="light binaries, with the bank broad")
     args = parser.parse_args()
+
+    print("Coverage, and median half width (relative, but for spin)")
     if args.light:
         show_light_binaries(args)
         return
-
-    noise = campaign_dataset(args.dataset, args.duration, args.seed, signals.PSDS)
-    dataset = redraw(signals.every(noise, SPACING), draw, args.workers)
-    events = search(dataset.foreground, slides=0, workers=args.workers).events
-    print("Coverage, and median half width (relative, but for spin)")
-    injections, events = paired(dataset.injections, events)
+    injections, events = searched(draw, args.seed, "bbh", args)
     show_coverage(injections, events, by_mass(injections))
     show_real_events()
 

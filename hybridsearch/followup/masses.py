@@ -132,7 +132,7 @@ def _log_prior(sources: np.ndarray) -> np.ndarray:
 def spin_spread(sources: np.ndarray) -> np.ndarray:
     """Return the prior's standard deviation of effective spin, at each source's masses."""
     mass1, _ = component_masses(*np.exp(sources[:, :2].T))
-    return np.interp(mass1, *_SPIN_SPREAD)
+    return np.asarray(np.interp(mass1, *_SPIN_SPREAD))
 
 
 def _bounded(sources: np.ndarray, data: EventData) -> np.ndarray:

@@ -28,7 +28,7 @@ from hybridsearch.strain.segments import NamedSegments, contains, duration, unio
 from hybridsearch.tuning import release_memory
 
 _BATCH = 64  # chunks that are merged at a time
-_MOST_SNAPSHOTS = 2_000  # events whose data are kept; each takes 13 kB in each detector
+_MOST_SNAPSHOTS = 2_000  # events whose data are kept; 13 kB in each detector, or 23 if long
 _MOST_SPECTRA = 2_000  # of each detector, but for gaps and changes of band; each takes 2 kB
 
 

@@ -47,13 +47,17 @@ def merger(simulate):
     return searched(simulate(64, (30, 36, 24, 13), seed=4))
 
 
-def test_the_table_gives_the_waveforms_of_lal():
-    rng, nodes = np.random.default_rng(0), nodes_between(20, 496, 2)
-    sources = rng.uniform([np.log(4), np.log(0.05), -0.95], [np.log(150), 0, 0.95], (60, 3))
+@pytest.mark.parametrize(("lightest", "heaviest", "stride"), [(4, 150, 2), (0.87, 4, 1)])
+def test_the_table_gives_the_waveforms_of_lal(lightest, heaviest, stride):
+    rng, nodes = np.random.default_rng(0), nodes_between(20, 496, stride)
+    limits = [np.log(lightest), np.log(0.05), -0.95], [np.log(heaviest), 0, 0.95]
+    sources = rng.uniform(*limits, (60, 3))
     spin = sources[:, 2]
     binaries = np.column_stack([*component_masses(*np.exp(sources[:, :2].T)), spin, spin])
-    fine = 20 * np.exp(0.025 * np.arange(2 * len(nodes)))
-    exact_amplitude, exact_phase = (part[:, ::2] for part in amplitude_and_phase(binaries, fine))
+    fine = 20 * np.exp(0.025 * np.arange(stride * len(nodes)))
+    exact_amplitude, exact_phase = (
+        part[:, ::stride] for part in amplitude_and_phase(binaries, fine)
+    )
     amplitude, phase = waveforms(sources, nodes)
 
     product = InnerProduct(nodes, nodes / noise_curve("O3")(nodes))
