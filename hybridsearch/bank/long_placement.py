@@ -15,7 +15,7 @@ from tqdm import tqdm
 from hybridsearch.bank.long_waveforms import LongBasis, LongWaveforms
 from hybridsearch.bank.matches import InnerProduct, binary_floor, rounded
 from hybridsearch.bank.regions import Region
-from hybridsearch.bank.settings import MAX_TEMPLATES, BankSettings
+from hybridsearch.bank.settings import MAX_TEMPLATES
 from hybridsearch.errors import InputError
 
 
@@ -46,7 +46,7 @@ def place_long(
     """Return a basis for the regions, and templates that cover them."""
     pilot = np.vstack([region.draw(rng, 2000, -1) for region in regions])
     basis = LongBasis.of(pilot, inner_product)
-    templates = basis.expand(_rounded(regions[0].draw(rng, 1), regions[0].settings))
+    templates = basis.expand(_rounded(regions[0].draw(rng, 1), regions[0]))
     passes = [(region, each) for each in _PASSES for region in regions]
     passes += [(region, _BNS_PASS) for region in regions if region.name == "BNS"]
     with tqdm(desc="Placing", unit=" long templates", leave=False, delay=2) as progress:
@@ -60,7 +60,7 @@ def place_long(
                     )
                 else:
                     binaries = region.draw(rng, count, slope)
-                proposals = basis.expand(_rounded(binaries, region.settings))
+                proposals = basis.expand(_rounded(binaries, region))
                 is_unmatched = basis.best_match(proposals, templates, match) < match
                 if is_unmatched.sum() <= enough * len(proposals):
                     break
@@ -75,12 +75,12 @@ def place_long(
     return basis, templates
 
 
-def _rounded(binaries: np.ndarray, settings: BankSettings) -> np.ndarray:
+def _rounded(binaries: np.ndarray, region: Region) -> np.ndarray:
     """Return binaries with rounded parameters, which stay within the bank's limits."""
     masses = rounded(binaries[:, :2], _MASS_STEP * binary_floor(binaries[:, :2]))
     spins = np.trunc(binaries[:, 2:] / _SPIN_STEP) * _SPIN_STEP
-    masses = masses.clip(settings.min_mass, settings.heaviest_component)
-    return np.hstack([masses, spins.clip(settings.min_spin, settings.max_spin)])
+    masses = masses.clip(region.settings.min_mass, region.settings.heaviest_component)
+    return np.hstack([masses, spins.clip(*region.spin_limits(binaries[:, :2]))])
 
 
 def _matching_pairs(pool: LongWaveforms, basis: LongBasis, min_match: float) -> sparse.csr_array:

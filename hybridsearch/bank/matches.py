@@ -59,15 +59,16 @@ class InnerProduct:
     @classmethod
     def from_curve(cls, curve: NoiseCurve, f_lower: float) -> Self:
         """Return the inner product in a noise curve, from `f_lower` (Hz)."""
-        return cls._at(np.geomspace(f_lower, _F_UPPER, _NODES), curve)
+        return cls.at(np.geomspace(f_lower, _F_UPPER, _NODES), curve)
 
     @classmethod
     def within(cls, curve: NoiseCurve, band: Band) -> Self:
         """Return the inner product over the band of long templates."""
-        return cls._at(np.geomspace(band.f_lower, band.f_upper, _LONG_NODES), curve)
+        return cls.at(np.geomspace(band.f_lower, band.f_upper, _LONG_NODES), curve)
 
     @classmethod
-    def _at(cls, nodes: np.ndarray, curve: NoiseCurve) -> Self:
+    def at(cls, nodes: np.ndarray, curve: NoiseCurve) -> Self:
+        """Return the inner product in a noise curve, at these frequencies (Hz)."""
         f_lower, fine = nodes[0], np.arange(0, _F_UPPER, 1 / 16)
         if not np.isfinite(curve(np.array([f_lower + 1, 400]))).all():
             raise InputError(

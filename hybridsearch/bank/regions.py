@@ -36,7 +36,7 @@ class Region:
         masses = np.empty((0, 2))
         while len(masses) < count:
             masses = np.vstack([masses, self._masses(rng, count, slope)])
-        return np.hstack([masses[:count], rng.uniform(*self._spin_limits(masses[:count]))])
+        return np.hstack([masses[:count], rng.uniform(*self.spin_limits(masses[:count]))])
 
     def near(self, binaries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return a random neighbour of each of the binaries that has one in the region.
@@ -45,7 +45,7 @@ class Region:
         """
         masses = binaries[:, :2] * rng.lognormal(0, _MASS_STEP, (len(binaries), 2))
         masses = np.maximum(np.sort(masses)[:, ::-1], self.settings.min_mass)
-        least, most = self._spin_limits(masses)
+        least, most = self.spin_limits(masses)
         spins = rng.normal(binaries[:, 2:], _SPIN_STEP * (most - least)).clip(least, most)
         return np.hstack([masses, spins])[self._holds(*masses.T)]
 
@@ -76,7 +76,7 @@ class Region:
         inside &= (mass1 + mass2 >= low) & (mass1 + mass2 <= high)
         return inside if self.part is None else inside & (part_number(mass1, mass2) == self.part)
 
-    def _spin_limits(self, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def spin_limits(self, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the least and the greatest aligned spin at each mass."""
         settings = self.settings
         limit = np.where(masses < MAX_STAR_MASS, settings.max_star_spin or 0, 1)

@@ -176,7 +176,7 @@ def search_faults(masses: np.ndarray, f_lower: float) -> list[tuple[str, str, np
     return [
         (
             f"a chirp mass under {MIN_CHIRP_MASS:g}, and so last too long",
-            "raise the lowest mass to one solar mass",
+            "keep the lighter mass above one solar mass",
             mchirp < MIN_CHIRP_MASS,
         ),
         (
@@ -198,4 +198,4 @@ def search_faults(masses: np.ndarray, f_lower: float) -> list[tuple[str, str, np
 
 
 def _number(value: float) -> str:
-    return f"{round(value, 1):,g}"
+    return f"{round(value, 2 if value < 3 else 1):,g}"

@@ -11,6 +11,7 @@ from hybridsearch.bank.long_waveforms import typical_power, without_trend
 from hybridsearch.bank.matches import InnerProduct
 from hybridsearch.bank.part import Part
 from hybridsearch.bank.regions import regions
+from hybridsearch.errors import InputError
 from hybridsearch.physics.waveforms import chirp_mass
 
 CHIRP_MASS_EDGES = (6, 8, 10, 15, 20, 30, 44)
@@ -45,6 +46,8 @@ def verify_bank(
         return FittingFactors(name, chirp_mass(binaries[:, 0], binaries[:, 1]), factors, binaries)
 
     covered, slope = regions(bank.settings), -1 if bank.settings.total_mass else 0
+    if not covered:
+        raise InputError("the bank spans no range of masses; verify one whose templates differ")
     whole = [fit(region.name, region.draw(rng, count, slope)) for region in covered]
     pool = covered[0].draw(rng, 200 * (count // 5), slope)
     return whole, [fit(name, inside[: count // 5]) for name, inside in _by_mass(pool, bank)]
@@ -96,16 +99,11 @@ def _long_fitting_factors(part: Part, phase: Expansion, binaries: np.ndarray) ->
     signal_phase, _ = without_trend(signal_phase, nodes, power)
     basis, _ = without_trend(phase.basis.astype(float), nodes, power)
     axes = np.linalg.qr((basis * np.sqrt(power)).T)[0] * np.sqrt(power)[:, None]
-    tree, ranks = (
-        KDTree(phase.coordinates @ (basis @ axes)),
-        range(1, min(_SHORTLIST, len(part)) + 1),
-    )
+    tree = KDTree(phase.coordinates @ (basis @ axes))
+    ranks = range(1, min(_SHORTLIST, len(part)) + 1)
 
-    signals, shifts = (
-        inner_product.vectors(signal_amplitude, signal_phase),
-        inner_product.shifts(_LAGS),
-    )
-    factors = np.zeros(len(binaries))
+    signals = inner_product.vectors(signal_amplitude, signal_phase)
+    factors, shifts = np.zeros(len(binaries)), inner_product.shifts(_LAGS)
     for nearest in tree.query(signal_phase @ axes, ranks)[1].T:
         templates = inner_product.vectors(
             part.amplitude[nearest], phase.coordinates[nearest] @ basis
@@ -119,7 +117,5 @@ def _by_mass(pool: np.ndarray, bank: Bank) -> list[tuple[str, np.ndarray]]:
     if limits := bank.settings.total_mass:
         name, mass, edges = "total", pool[:, 0] + pool[:, 1], np.geomspace(*limits, 5).tolist()
     bins = np.digitize(mass, edges[1:-1])
-    return [
-        (f"{name} mass {edges[i]:.0f} to {edges[i + 1]:.0f}", pool[bins == i])
-        for i in np.unique(bins)
-    ]
+    words = [f"{edge:.3g}" if edge < 10 else f"{edge:.0f}" for edge in edges]
+    return [(f"{name} mass {words[i]} to {words[i + 1]}", pool[bins == i]) for i in np.unique(bins)]

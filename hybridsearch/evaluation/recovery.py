@@ -68,7 +68,7 @@ def recovered(
 def _noise_of(inner_product: InnerProduct) -> NoiseCurve:
     """Return the PSD behind an inner product, continued below its band in the shape of O3's."""
     typical = noise_curve(TYPICAL_O3)
-    typical_weights = InnerProduct.from_curve(typical, inner_product.frequencies[0]).weights
+    typical_weights = InnerProduct.at(inner_product.frequencies, typical).weights
     known = inner_product.weights > 0
     ratio = typical_weights[known] / inner_product.weights[known]
     psd = typical.psd * np.interp(typical.frequencies, inner_product.frequencies[known], ratio)

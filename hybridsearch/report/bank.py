@@ -10,6 +10,7 @@ from hybridsearch.bank.settings import BankSettings
 from hybridsearch.bank.verify import FittingFactors
 from hybridsearch.evaluation.recovery import SNR
 from hybridsearch.files import atomic
+from hybridsearch.physics.populations import LIGHT_BINARIES, binary_class
 from hybridsearch.physics.waveforms import APPROXIMANT, chirp_mass
 
 _PLACEMENT = ("tail_mass", "min_match", "seed")  # settings that an imported bank does not have
@@ -24,7 +25,7 @@ def describe_bank(bank: Bank) -> str:
         "covers": bank.settings.coverage,
         "chirp mass": f"{masses.min():.1f} to {masses.max():.1f}",
         "longest": f"{bank.duration.max():.1f} s",
-        "prior": _prior(bank.settings),
+        "prior": _prior(bank),
     }
     for name, value in asdict(bank.settings).items():
         if value is not None and not (bank.settings.imported and name in _PLACEMENT):
@@ -32,7 +33,18 @@ def describe_bank(bank: Bank) -> str:
     return "\n".join(f"{name:<16}{value}" for name, value in facts.items())
 
 
-def _prior(settings: BankSettings) -> str:
+def _prior(bank: Bank) -> str:
+    """Return in words how the prior is shared among the classes that the bank has."""
+    if not any(part.is_long for part in bank.parts):
+        return _black_holes_prior(bank.settings)
+    classes = binary_class(bank.binaries[:, 0], bank.binaries[:, 1])
+    light = (name for name in LIGHT_BINARIES if name in classes)
+    shares = ", ".join(f"{name} {bank.prior[classes == name].sum():.0%}" for name in light)
+    rest = f"; the rest {_black_holes_prior(bank.settings)}" if "bbh" in classes else ""
+    return f"{shares}, even in log chirp mass{rest}"
+
+
+def _black_holes_prior(settings: BankSettings) -> str:
     if settings.imported:
         return "smooth in chirp mass, peaking at 30; favours equal masses and small spins"
     if settings.total_mass:

@@ -151,6 +151,11 @@ def test_info_states_the_prior_and_verify_runs(capsys):
     assert capsys.readouterr().out.splitlines()[1].split()[:2] == ["core", "20"]
 
 
+def test_verify_refuses_a_bank_with_no_range_to_draw_from():
+    with pytest.raises(SystemExit, match="no range of masses"):
+        main(["verify", str(write(mass2=[30.0]))])
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

@@ -82,7 +82,8 @@ def best_template(part, binary):
 
 
 def test_a_built_bank_keeps_to_its_limits_and_covers_them(bank):
-    assert 1.35 <= bank.binaries[:, :2].min() < bank.binaries[:, :2].max() <= 1.45
+    masses = bank.binaries[:, :2]  # which have single precision
+    assert np.float32(1.35) <= masses.min() < masses.max() <= np.float32(1.45)
     assert np.abs(bank.binaries[:, 2:]).max() <= 0.05
     (stars,), _ = verify_bank(bank, 1000, seed=1)
     assert stars.name == "BNS" and np.mean(stars.fitting_factor >= 0.97) >= 0.95

@@ -104,6 +104,25 @@ def test_verify_passes_a_bank_and_plots_it(small, capsys):
     assert imread("fitting-factors.png").std() > 0
 
 
+def test_info_and_verify_take_a_bank_of_long_templates_alone(long_bank, capsys):
+    main(["info", str(long_bank)])
+    described = capsys.readouterr().out
+    assert "components of 1.35 to 1.45" in described and "bns 100%" in described
+    main(["verify", str(long_bank), "--signals", "1000", "--injections", "3"])
+    row = capsys.readouterr().out.splitlines()[1]
+    assert row.startswith("BNS") and row.endswith("3 of 3")
+
+
+def test_neutron_stars_keep_their_own_spins_where_the_others_must_spin_faster(capsys):
+    limits = "--min-mass 2.95 --max-mass 3.05 --min-spin 0.3 --max-spin 0.35"
+    main(["build", "fast.hdf", *limits.split()])
+    masses, spins = np.hsplit(Bank.read("fast.hdf").binaries, 2)
+    assert np.all(spins[masses < 2.999] == 0.05) and spins[masses > 3.001].min() >= 0.3
+    capsys.readouterr()
+    found = shares(capsys, "fast.hdf")
+    assert min(found[name][0] for name in ("light BBH", "NSBH", "BNS")) >= 95
+
+
 def test_verify_shows_what_a_bank_does_not_cover(small, capsys):
     bank = Bank.read(small)
     replace(bank, settings=replace(bank.settings, min_mass=12)).write(Path("wide.hdf"))
