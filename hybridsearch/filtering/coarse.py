@@ -4,6 +4,7 @@ Its output has `CoarsePass.rate` complex samples a second, which are called coar
 """
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from hybridsearch.filtering.clustering import loudest_nearby
 from hybridsearch.filtering.matched_filter import MatchedFilter
@@ -11,6 +12,9 @@ from hybridsearch.filtering.preselection import Preselection
 
 PEAK_WINDOW = 0.09  # s within which peaks are taken to have one cause
 _OUTSHONE = 12.0  # log odds by which a peak of another family must be likelier to be that cause
+# A loud signal sets off thousands of wrong long templates. Within each of these numbers of seconds,
+# peaks below that share of its SNR are taken for those. Glitches that loud have been inpainted.
+_ECHOES = ((4, 0.25), (220, 0.05))
 _BIN_SIZE = 64  # coarse samples in a time bin; each coarse template has one peak in each bin
 
 
@@ -27,6 +31,9 @@ def coarse_peaks(
         _peaks_above(matched, i, searched, threshold) for i in range(len(filters.coarse.sets))
     ]
     sub_banks, samples, power = map(np.concatenate, zip(*by_set, strict=True))
+    if filters.part.is_long:
+        is_own = ~_is_echo(samples // filters.sample_rate, power)
+        sub_banks, samples, power = sub_banks[is_own], samples[is_own], power[is_own]
     sub_bank_prior = np.exp(filters.log_prior[sub_banks], dtype=float).sum(axis=1)
     above_threshold = (power - threshold**2) / 2  # in log likelihood
     log_odds = above_threshold + np.log(sub_bank_prior)
@@ -43,6 +50,15 @@ def is_outshone(
 ) -> np.ndarray:
     """Return which peaks lie beside one of any family that is far likelier, and so caused them."""
     return log_odds + allowance + _OUTSHONE < loudest_nearby(times, log_odds, PEAK_WINDOW)
+
+
+def _is_echo(seconds: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Return which peaks, at these whole seconds, pass for `_ECHOES` of a far louder one."""
+    seconds = seconds - seconds.min(initial=0)
+    loudest = np.zeros(seconds.max(initial=0) + 1, power.dtype)
+    np.maximum.at(loudest, seconds, power)
+    levels = [share**2 * maximum_filter1d(loudest, 2 * reach + 1) for reach, share in _ECHOES]
+    return power < np.max(levels, axis=0)[seconds]
 
 
 def _peaks_above(
