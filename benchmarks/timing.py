@@ -1,5 +1,6 @@
 """Timing commands from the shell, and the search's stages through the Python API."""
 
+import collections
 import cProfile
 import functools
 import multiprocessing
@@ -66,18 +67,23 @@ def apart(function, *args):
         return pool.submit(function, *args).result()
 
 
-def profile(paths, device="cpu"):
-    """Microseconds per second of data in each stage, and through the API once it is warm."""
+def profile(paths):
+    """Microseconds per second of data through the API once it is warm, and in each stage."""
     from hybridsearch import search
     from hybridsearch.strain.sources import open_sources
 
-    run = functools.partial(search, open_sources(*paths), slides=100, workers=1, device=device)
+    run = functools.partial(search, open_sources(*paths), slides=100, workers=1, device="cpu")
     seconds, start = run().livetime, time.perf_counter()
     run()
-    plain, profiler = 1e6 * (time.perf_counter() - start) / seconds, cProfile.Profile()
-    profiler.runcall(run)
-    spent = {}
+    return 1e6 * (time.perf_counter() - start) / seconds, by_stage(run, seconds)
+
+
+def by_stage(search, seconds):
+    """Microseconds per second in each stage, of a function that searches so many seconds."""
+    profiler, spent = cProfile.Profile(), collections.Counter()
+    profiler.runcall(search)
     for (file, _, name), (*_, total, _) in pstats.Stats(profiler).stats.items():
-        key = f"{Path(file).name}:{name}"
-        spent[key] = spent.get(key, 0) + 1e6 * total / seconds
-    return plain, {stage: sum(spent.get(key, 0) for key in keys) for stage, keys in STAGES.items()}
+        spent[f"{Path(file).name}:{name}"] += 1e6 * total / seconds
+    if lost := [stage for stage, keys in STAGES.items() if not spent.keys() & keys]:
+        raise LookupError(f"STAGES names no function that ran for {', '.join(lost)}")
+    return {stage: sum(spent[key] for key in keys) for stage, keys in STAGES.items()}

@@ -40,7 +40,6 @@ def long_bank(tmp_path_factory):
     from hybridsearch.bank.build import build_bank
     from hybridsearch.bank.settings import BankSettings
 
-    pytest.importorskip("lalsimulation")  # which a machine for the GPU's tests may lack
     path = tmp_path_factory.mktemp("long") / "stars.hdf"
     build_bank(BankSettings(min_mass=1.35, max_mass=1.45, tail_mass=1.45)).write(path)
     return path
