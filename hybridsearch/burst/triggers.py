@@ -161,7 +161,9 @@ def _trigger(frames: Frames, fit: _Fit) -> Trigger:
     spectrum = frames.spectrum_at(fit.sample) * frames.response
     reconstruction_z = np.vdot(reconstruction, spectrum) / frames.norm(reconstruction)
 
-    log_odds = np.r_[log_shares, cluster.log_bayes - _CLUSTER_COST]
+    # Excess power at a line is no waveform that the detector could see, so it adds no SNR.
+    gained = (np.abs(reconstruction_z) ** 2 - np.abs(z[0]) ** 2) / 2
+    log_odds = np.r_[log_shares, min(cluster.log_bayes, gained) - _CLUSTER_COST]
     log_total = np.logaddexp(0, log_odds[-1])
     return Trigger(
         sample=fit.sample,

@@ -31,17 +31,18 @@ def plot_candidate(result: SearchResult, event: Choice = None) -> Figure:
 
 def plot_snapshots(snapshots: Snapshots, f_lower: float) -> Figure:
     """Plot one event's data. The time and band that are shown follow its template."""
-    figure = new_figure(11.5, 7)
-    grid = figure.subplots(
-        3, len(snapshots), sharey="row", squeeze=False, height_ratios=(5, 4, 2.6)
+    heights = (5, 4) if snapshots.is_burst.all() else (5, 4, 2.6)  # a burst has no SNR series
+    figure = new_figure(11.5, 7 * sum(heights) / 11.6)
+    above, middle, *below = figure.subplots(
+        len(heights), len(snapshots), sharey="row", squeeze=False, height_ratios=heights
     )
-    above, middle, below = grid
     if snapshots.is_long:
         image = draw_inspirals(above, snapshots)
         draw_gathered_snr(middle, snapshots)
     else:
         image = _draw_mergers(above, middle, snapshots, f_lower)
-    _draw_snr_series(below, snapshots)
+    if below:
+        _draw_snr_series(below[0], snapshots)
 
     for axes, name in zip(above, snapshots.detector.astype(str), strict=True):
         low, high = axes.get_ylim()
@@ -67,10 +68,12 @@ def _draw_mergers(
     top = frequencies[_reaching(np.abs(fft.rfft(template)) ** 2, 0.98)]
     rows = np.geomspace(f_lower, f_upper, 120)
     energies = [q_transform(strain, rate, rows, 3 + 14 * lead) for strain in snapshots.strain]
-    shown = (times > -lead - 0.01) & (times < 0.4 * lead + 0.01)
+    tail = max(0.4 * lead, min(1.5 * times[_reaching(template**2, 0.9)], times[-1]))
+    shown = (times > -lead - 0.01) & (times < tail + 0.01)
     brightest = max(NOISE_ENERGY, *(energy[:, shown].max() for energy in energies))
 
-    window = {"xlim": (-lead, 0.4 * lead)}
+    window = {"xlim": (-lead, tail)}
+    label = "Reconstruction" if snapshots.is_burst.all() else "Best template"
     fine = times[0] + np.arange(_FINER * len(times)) / (_FINER * rate)
     seen = np.repeat(shown, _FINER)
     for i, name in enumerate(snapshots.detector.astype(str)):
@@ -80,7 +83,7 @@ def _draw_mergers(
 
         strain, fitted = _low_passed(np.array([snapshots.strain[i], template[i]]), rate, top)
         middle[i].plot(fine[seen], strain[seen], color=COLOURS[name], linewidth=1.1, label="Data")
-        middle[i].plot(fine[seen], fitted[seen], color=INK, linewidth=1.1, label="Best template")
+        middle[i].plot(fine[seen], fitted[seen], color=INK, linewidth=1.1, label=label)
         middle[i].legend(loc="upper left", ncols=2, frameon=False, borderaxespad=0.1)
         tidy(middle[i], xlabel=f"Seconds from GPS {snapshots.time[i]:.3f}", **window)
     middle[0].set_ylabel(f"Whitened strain\nbelow {top:.0f} Hz")

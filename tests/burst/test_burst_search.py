@@ -193,3 +193,10 @@ def test_a_model_is_trained_and_ranks(simulate, strain, tmp_path):
 
     result = hs.search(strain, bank=None, burst=True, model=tmp_path / "model.json", **RUNNING)
     assert at(result, TONE)["stat"] > THRESHOLD
+
+
+def test_a_line_that_wanders_in_virgo_gives_no_burst(data):
+    """It lies at 457 Hz, in 22 s of data."""
+    result = hs.search(data / "events/GW190720_000836.hdf", bank=None, burst=True, **RUNNING)
+    assert "H1L1V1" in result.networks
+    assert not np.any(result.events["central_frequency"] > 400)
