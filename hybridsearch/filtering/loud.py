@@ -1,12 +1,13 @@
 """Telling loud mergers from loud glitches, before any data are removed."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hybridsearch.conditioning.condition import before_the_data
-from hybridsearch.conditioning.transients import Transient
+from hybridsearch.conditioning.condition import Conditioned, before_the_data
+from hybridsearch.conditioning.transients import Transient, remove_glitches
 from hybridsearch.conditioning.whitening import Whitener
 from hybridsearch.filtering.chisq import DEGREES
 from hybridsearch.filtering.filters import Filters
@@ -16,6 +17,7 @@ from hybridsearch.filtering.norms import norms_of
 from hybridsearch.filtering.preselection import Preselection
 from hybridsearch.filtering.single import log_occam_factor
 from hybridsearch.filtering.triggers import find_triggers
+from hybridsearch.strain.segments import runs, union
 
 _LEEWAY = 0.5  # s beyond a transient at which its merger may lie
 _MARGIN = 3.0  # s filtered to each side; the loud part of a short template is no longer
@@ -34,6 +36,20 @@ def merger_behind(
     """
     mergers = (_merger_in_part(filters, whitener, white, transient) for filters in by_part)
     return next(filter(None, mergers), None)
+
+
+def without_others_mergers(filters: Filters, data: Conditioned) -> Conditioned:
+    """Return the data with every loud transient inpainted that these templates do not explain.
+
+    Many loud glitches pass for heavy mergers, and so are kept. Each would set the long templates
+    off for as long as they last.
+    """
+    white = data.white.copy()
+    in_hole, _ = remove_glitches(white, data.whitener, functools.partial(_merger_in_part, filters))
+    if not in_hole.any():
+        return data
+    holes = union([*data.holes, *runs(in_hole)]).astype(int)
+    return replace(data, white=white, on_device=filters.backend.to_device(white), holes=holes)
 
 
 def _merger_in_part(

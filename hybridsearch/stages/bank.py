@@ -13,7 +13,7 @@ from hybridsearch.conditioning.transients import MergerTest
 from hybridsearch.filtering.clustering import loudest_in_window
 from hybridsearch.filtering.filters import Filters
 from hybridsearch.filtering.long_templates import LongFilters
-from hybridsearch.filtering.loud import merger_behind
+from hybridsearch.filtering.loud import merger_behind, without_others_mergers
 from hybridsearch.filtering.preselection import DEFAULT_PRESELECTION, Preselection
 from hybridsearch.filtering.short_templates import ShortFilters
 from hybridsearch.filtering.stream import Stream, filter_network
@@ -80,9 +80,11 @@ class BankStage(TriggerStage):
         self, filters: Filters, data: ConditionedChunk, slides: ChunkSlides
     ) -> list[Stream]:
         """Filter each detector's strain with a part of the bank, for its triggers and glitches."""
+        if filters.part.is_long:
+            strain = [without_others_mergers(filters, each) for each in data.strain]
+            return filter_network(filters, strain, self.preselection, slides.segment)
         # Short templates find the glitches around the searched time too, which give their rate.
-        wanted = slides.segment if filters.part.is_long else None
-        return filter_network(filters, data.strain, self.preselection, wanted)
+        return filter_network(filters, data.strain, self.preselection)
 
     def combine(
         self, data: ConditionedChunk, streams: list[Stream], slides: ChunkSlides

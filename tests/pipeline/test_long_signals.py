@@ -117,6 +117,18 @@ def test_a_glitch_just_before_merger_costs_little(search, clean, whole, add_blip
     assert len(result.removed["L1"]) == (glitch_snr > 20) and not len(result.removed["H1"])
 
 
+def test_a_glitch_that_passes_for_a_heavy_merger_does_not_set_long_templates_off(
+    search, clean, whole, long_bank, add_blip
+):
+    h1, l1 = copied(clean)
+    add_blip(l1, MERGER - 5, 280, f0=90, gbw=3)
+    result = search([h1, l1], bank=["bbh", long_bank], model=None)
+    assert not len(result.removed["L1"])
+    event = the_event(result)
+    assert event["snr_L1"] == pytest.approx(whole["snr_L1"], abs=1)
+    assert event["chisq_L1"] == pytest.approx(whole["chisq_L1"], abs=0.3)
+
+
 @pytest.mark.parametrize("snr", [100, 300, 1000])
 def test_a_very_loud_signal_is_not_inpainted_and_gives_one_event(search, simulate, snr):
     result = search(simulate(SECONDS, (MERGER, *STARS, snr)))
