@@ -4,17 +4,14 @@ Its output has `CoarsePass.rate` complex samples a second, which are called coar
 """
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from hybridsearch.filtering.clustering import loudest_nearby
+from hybridsearch.filtering.echoes import is_echo
 from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.preselection import Preselection
 
 PEAK_WINDOW = 0.09  # s within which peaks are taken to have one cause
 _OUTSHONE = 12.0  # log odds by which a peak of another family must be likelier to be that cause
-# A loud signal sets off thousands of wrong long templates. Within each of these numbers of seconds,
-# peaks below that share of its SNR are taken for those. Glitches that loud have been inpainted.
-_ECHOES = ((4, 0.25), (220, 0.05))
 _BIN_SIZE = 64  # coarse samples in a time bin; each coarse template has one peak in each bin
 
 
@@ -32,7 +29,7 @@ def coarse_peaks(
     ]
     sub_banks, samples, power = map(np.concatenate, zip(*by_set, strict=True))
     if filters.part.is_long:
-        is_own = ~_is_echo(samples // filters.sample_rate, power)
+        is_own = ~is_echo(samples // filters.sample_rate, power)
         sub_banks, samples, power = sub_banks[is_own], samples[is_own], power[is_own]
     sub_bank_prior = np.exp(filters.log_prior[sub_banks], dtype=float).sum(axis=1)
     above_threshold = (power - threshold**2) / 2  # in log likelihood
@@ -50,15 +47,6 @@ def is_outshone(
 ) -> np.ndarray:
     """Return which peaks lie beside one of any family that is far likelier, and so caused them."""
     return log_odds + allowance + _OUTSHONE < loudest_nearby(times, log_odds, PEAK_WINDOW)
-
-
-def _is_echo(seconds: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Return which peaks, at these whole seconds, pass for `_ECHOES` of a far louder one."""
-    seconds = seconds - seconds.min(initial=0)
-    loudest = np.zeros(seconds.max(initial=0) + 1, power.dtype)
-    np.maximum.at(loudest, seconds, power)
-    levels = [share**2 * maximum_filter1d(loudest, 2 * reach + 1) for reach, share in _ECHOES]
-    return power < np.max(levels, axis=0)[seconds]
 
 
 def _peaks_above(
@@ -79,12 +67,13 @@ def _peaks_above(
     # The set's first template, at the end of each block, stands for all in what data they lack.
     first_filter = filters.sub_bank_filters[own.sub_banks[0], 0].repeat(len(first_kept))
     gain = matched.gain(first_filter, first_kept + step - own.lateness[0])
-    scale = (gain[:, None] * norms.coarse_scale[own.sub_banks]) ** 2
-    least_power = (threshold**2 + coarse.handicap[own.sub_banks]).astype(np.float32)
-    is_above = power > (least_power / scale)[:, None]
+    power *= ((gain[:, None] * norms.coarse_scale[own.sub_banks]) ** 2)[:, None]
+    bin_starts = first_kept[:, None] + np.arange(0, step, coarse_sample * _BIN_SIZE)
+    matched.follow_variance(index, bin_starts - np.median(own.lateness), power)
+    is_above = power > (threshold**2 + coarse.handicap[own.sub_banks]).astype(np.float32)
     found = np.unravel_index(np.flatnonzero(is_above), is_above.shape)
 
     block, time_bin, member = found
-    half_coarse_samples = 2 * time_bin * _BIN_SIZE + place[found].astype(int)
-    samples = first_kept[block] + half_coarse_samples * (coarse_sample // 2) - own.lateness[member]
-    return own.sub_banks[member], samples, power[found] * scale[block, member]
+    in_bin = place[found].astype(int) * (coarse_sample // 2)
+    samples = bin_starts[block, time_bin] + in_bin - own.lateness[member]
+    return own.sub_banks[member], samples, power[found]

@@ -15,6 +15,7 @@ from hybridsearch.bank.expansion import Expansion
 from hybridsearch.bank.long_hierarchy import COARSE_RATE, COARSE_START
 from hybridsearch.bank.part import Part
 from hybridsearch.filtering.dechirping import GUARD, ChirpBand
+from hybridsearch.filtering.echoes import raised_variance
 from hybridsearch.filtering.filters import CoarsePass, CoarseSet, Filters
 from hybridsearch.filtering.matched_filter import MatchedFilter
 from hybridsearch.filtering.missing import missing_nodes
@@ -112,6 +113,7 @@ class LongMatchedFilter(MatchedFilter):
     ) -> None:
         super().__init__(norms)
         self._missing = missing
+        self._variance = np.ones((len(filters.coarse.sets), len(white) // filters.sample_rate + 1))
         size, reach = filters.block * filters.sample_rate, 2 * filters.sample_rate
         keep = range(reach, size - reach)
         spectra = self.backend.block_spectra(white, size, keep, norms.response / size)
@@ -128,7 +130,16 @@ class LongMatchedFilter(MatchedFilter):
             data.band.windows(data, series, sub_banks, times, seconds)
             for data, series in self._bands
         ]
-        return self.backend.join_bands(windows, self.gain(filter_index, samples), seconds * rate)
+        second = (samples // self.filters.sample_rate).clip(0, self._variance.shape[1] - 1)
+        variance = self._variance[self.filters.family[sub_banks], second]
+        gain = self.gain(filter_index, samples) / np.sqrt(variance, dtype=np.float32)
+        return self.backend.join_bands(windows, gain, seconds * rate)
+
+    def follow_variance(self, index: int, bin_starts: np.ndarray, power: np.ndarray) -> None:
+        variance = raised_variance(power.mean(axis=2).ravel())
+        power /= variance.reshape(*bin_starts.shape, 1)
+        seconds = np.arange(self._variance.shape[1]) * self.filters.sample_rate
+        self._variance[index] = np.interp(seconds, bin_starts.ravel(), variance)
 
     def loudest(self, filter_index: np.ndarray, samples: np.ndarray, reach: int) -> np.ndarray:
         power = super().loudest(filter_index, samples, reach)

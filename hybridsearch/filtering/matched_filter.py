@@ -42,6 +42,13 @@ class MatchedFilter(ABC):
     def coarse_spectra(self, index: int, starts: np.ndarray) -> Array:
         """Return the data for a set of the coarse pass, from each of the samples `starts`."""
 
+    def follow_variance(self, index: int, bin_starts: np.ndarray, power: np.ndarray) -> None:  # noqa: B027
+        """Divide any rise of a family's noise out of its coarse peaks' `power`, and out of later z.
+
+        The family is a set of the coarse pass. `power` has the shape (blocks, time bins, templates)
+        and `bin_starts`, in samples, has the first two of those axes. Only long templates need it.
+        """
+
     def absent(
         self, filter_index: np.ndarray, samples: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
