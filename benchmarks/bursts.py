@@ -180,12 +180,12 @@ def _count_zero_lag(run, stat):
 
 
 def balanced(population, snr, curves, tc, rng):
-    """Bursts of one network SNR that H1 and L1 see about equally. A few times get none."""
+    """Bursts of one network SNR that H1 and L1 see about equally. A few are only nearly so."""
     pool = Injections.draw(population, tc.repeat(TRIES), rng)
     by_detector = optimal_snr(pool, curves)
-    is_balanced = np.abs(np.log(by_detector["H1"] / by_detector["L1"])) < np.log(IMBALANCE)
-    _, first = np.unique(pool["tc"][is_balanced], return_index=True)
-    return at_network_snr(pool[is_balanced][first], curves, snr)
+    ratio = np.abs(np.log(by_detector["H1"] / by_detector["L1"])).reshape(-1, TRIES)
+    first = np.maximum(ratio, np.log(IMBALANCE)).argmin(axis=1)
+    return at_network_snr(pool[TRIES * np.arange(len(tc)) + first], curves, snr)
 
 
 def sine_gaussians(population, curves, tc, rng):

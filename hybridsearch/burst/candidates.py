@@ -113,7 +113,7 @@ def _pairs(
     A cheap bound dismisses most slides. It also decides in how many a pair is sought, and so what
     the pair counts for. Dismissing pairs therefore cannot bias the false-alarm rate.
     """
-    own, unlike = _levelled(trigger.log_bayes, _LEAD_LIMIT), _unlike(trigger, frames, trials)
+    own, unlike = levelled(trigger.log_bayes, _LEAD_LIMIT), _unlike(trigger, frames, trials)
     bound = own + np.logaddexp(_upper_bound(trigger, frames, sky, trials.sample), unlike)
     last = slides.reaching(to_eta0(bound + _HEADROOM))
     rows = np.flatnonzero(trials.slide <= last)
@@ -134,7 +134,7 @@ def _pairs(
 
 def _alike(log_coherence: np.ndarray, power: np.ndarray) -> np.ndarray:
     """Return ln A, given ln C and the partners' summed SNR²."""
-    return log_coherence + _levelled(power / 2, _PARTNER_LIMIT)
+    return log_coherence + levelled(power / 2, _PARTNER_LIMIT)
 
 
 def _unlike(trigger: Trigger, frames: Sequence[Frames], trials: _Trials) -> np.ndarray:
@@ -145,9 +145,7 @@ def _unlike(trigger: Trigger, frames: Sequence[Frames], trials: _Trials) -> np.n
             np.sum(np.abs(cluster.pixels_of(partner.around(own))) ** 2, axis=1)
             for partner, own in zip(frames[1:], trials.sample[trials.is_met].T[1:], strict=True)
         ]
-        evidence = _levelled(
-            excess_log_ratio(np.max(energies, axis=0), cluster.size), _EXCESS_LIMIT
-        )
+        evidence = levelled(excess_log_ratio(np.max(energies, axis=0), cluster.size), _EXCESS_LIMIT)
         log_ratio[trials.is_met] = evidence + trigger.log_weight[-1] - _UNLIKE_COST
     return log_ratio
 
@@ -204,5 +202,6 @@ def _tempering(trigger: Trigger) -> float:
     return float((1 + (trigger.snr / _RESOLVED_SNR) ** 4) ** -0.25)
 
 
-def _levelled(log_evidence: np.ndarray | float, limit: float) -> np.ndarray:
+def levelled(log_evidence: np.ndarray | float, limit: float) -> np.ndarray:
+    """Return ln E, which follows its argument and then levels off at the limit."""
     return -np.logaddexp(-log_evidence, -limit)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from hybridsearch.burst.candidates import levelled
 from hybridsearch.coincidence.eta0 import FLOOR
 from hybridsearch.ranking.burst_features import BURST_FEATURES
 from hybridsearch.ranking.features import DETECTOR_FEATURES, Feature
@@ -14,6 +15,7 @@ from hybridsearch.ranking.network_features import NETWORK_FEATURES
 # The least probability of a glitch that W assumes in a detector that takes part. It stands for
 # glitches that the statistic cannot see, but that the trees' features may show.
 UNSEEN_GLITCH = 0.02
+_BURST_LIMIT = 14.0  # in ln Lambda
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,18 @@ def _published(eta0: np.ndarray, trees: np.ndarray, _: np.ndarray) -> np.ndarray
     return np.minimum(-np.log1p(-0.995 * np.sqrt(expit(trees))) / 5.3, 1)
 
 
+def burst_start(log_ratio: np.ndarray) -> np.ndarray:
+    """Return the log odds to which a burst's trees add.
+
+    They level off near one false alarm a month, so only the trees can make a burst certain. Pairs
+    of glitches are too rare for them to learn every kind.
+    """
+    return levelled(log_ratio, _BURST_LIMIT)
+
+
 def _burst(eta0: np.ndarray, trees: np.ndarray, log_ratio: np.ndarray) -> np.ndarray:
     """Return the published W, for trees that add to a burst's untrained ln Lambda."""
-    return _published(eta0, trees + log_ratio, log_ratio)
+    return _published(eta0, trees + burst_start(log_ratio), log_ratio)
 
 
 FORMS = {

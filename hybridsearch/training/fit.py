@@ -10,7 +10,7 @@ from scipy.special import expit
 from hybridsearch.coincidence.eta0 import to_log_ratio
 from hybridsearch.ranking.burst_features import BURST_FEATURES
 from hybridsearch.ranking.features import DETECTOR_FEATURES, SNR_CAP
-from hybridsearch.ranking.forms import log_ratio_lost
+from hybridsearch.ranking.forms import burst_start, log_ratio_lost
 from hybridsearch.ranking.model import Fold
 from hybridsearch.significance.far import MONTH
 from hybridsearch.training.examples import Examples
@@ -47,10 +47,10 @@ PARAMETERS: dict[str, dict[str, Any]] = {
     # The published form, with shallower, monotone trees that start from the untrained ln Lambda.
     "burst": {
         "objective": "binary:logistic",
-        "max_depth": 5,
-        "learning_rate": 0.1,
-        "min_child_weight": 2,
-        "colsample_bytree": 0.7,
+        "max_depth": 6,
+        "learning_rate": 0.07,
+        "min_child_weight": 3,
+        "colsample_bytree": 0.5,
         "subsample": 0.6,
         "gamma": 2,
         "max_delta_step": 3,
@@ -74,8 +74,8 @@ _LEAST_SLOPE = 0.3
 _START = -2.0  # the residual form's output before the first tree
 # The burst form's trees start from even odds at this ln Lambda. One false alarm a month weighs as
 # much as a share of the signals, so the trees attend to rates from one to a hundred a month.
-_BURST_PIVOT, _FALSE_ALARM_WEIGHT = 9.0, 0.01
-_BURST_OFFSET = -10.0  # to the log odds; W is then about a third at one false alarm a month
+_BURST_PIVOT, _FALSE_ALARM_WEIGHT = 9.0, 0.02
+_BURST_OFFSET = -10.0  # to the log odds; W is then about a quarter at one false alarm a month
 
 
 def fit(
@@ -168,7 +168,10 @@ def _residual_weights(examples: Examples) -> np.ndarray:
 
 def _burst_matrix(examples: Examples) -> xgboost.DMatrix:
     """Return the examples with noise at its true rate, so that P gives a likelihood ratio."""
-    signal, log_odds = examples.is_signal, examples.features["log_ratio"] - _BURST_PIVOT
+    signal, log_odds = (
+        examples.is_signal,
+        burst_start(examples.features["log_ratio"]) - _BURST_PIVOT,
+    )
     signals_a_month = MONTH / SPACING
     weight = np.where(
         signal, 1, examples.rate / examples.volume * _FALSE_ALARM_WEIGHT * signals_a_month

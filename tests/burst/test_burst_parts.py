@@ -95,7 +95,7 @@ def test_a_loud_mergers_coherent_energy_is_that_of_its_snrs(frames):
 
 
 def test_w_has_the_published_form_of_the_trees_plus_the_likelihood_ratio():
-    w = FORMS["burst"].penalty(np.full(2, 8.0), np.array([-3.0, 1]), np.array([3.0, 30]))
+    w = FORMS["burst"].penalty(np.full(2, 8.0), np.array([-3.0, 20]), np.array([3.0, 3]))
     assert w == pytest.approx([-np.log(1 - 0.995 * np.sqrt(0.5)) / 5.3, 1], abs=1e-3)
 
 
