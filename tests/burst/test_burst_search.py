@@ -186,7 +186,7 @@ def test_gw150914_is_found_and_nothing_else(data, tmp_path, capsys):
 
 def test_a_model_is_trained_and_ranks(simulate, strain, tmp_path):
     options = {"signals": 300, "workers": 1, "device": "cpu", "allow_worse": True}
-    training = hs.train(simulate(3620, seed=1), simulated=True, burst=True, **options)
+    training = hs.train(simulate(3620, seed=1), burst=True, **options)
     assert {"cuts", "untrained", "shipped", "burst"} == set(training.scores)
     training.model.write(tmp_path / "model.json")
     assert Model.read(tmp_path / "model.json").scale == training.model.scale
