@@ -174,3 +174,10 @@ def test_shards_and_a_resumed_search_give_the_same_events(
     for result in (hs.merge(shards), resumed):
         np.testing.assert_equal(result.events, plain.events)
         np.testing.assert_array_equal(result.background.stat, plain.background.stat)
+
+
+def test_loud_mergers_of_any_mass_set_off_no_other_event_with_the_broad_bank(simulate):
+    mergers = (30, 35, 30, 80), (90, 9, 8, 150), (150, 1.5, 1.3, 250)
+    result = hs.search(simulate(300, *mergers), bank="broad", slides=0, workers=1)
+    loud = result.events["time"][result.events["stat"] > 7.3] - START
+    np.testing.assert_allclose(np.sort(loud), [30, 90, 150], atol=0.1)
