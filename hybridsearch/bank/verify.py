@@ -41,8 +41,7 @@ def verify_bank(
     rng = np.random.default_rng([seed, 1])  # never the stream that placed the bank
 
     def fit(name: str, binaries: np.ndarray) -> FittingFactors:
-        by_part = [_in_part(part, binaries, bank.settings.min_match) for part in bank.parts]
-        factors = np.max(by_part, axis=0)
+        factors = best_fits(bank, binaries)
         return FittingFactors(name, chirp_mass(binaries[:, 0], binaries[:, 1]), factors, binaries)
 
     covered, slope = regions(bank.settings), -1 if bank.settings.total_mass else 0
@@ -51,6 +50,12 @@ def verify_bank(
     whole = [fit(region.name, region.draw(rng, count, slope)) for region in covered]
     pool = covered[0].draw(rng, 200 * (count // 5), slope)
     return whole, [fit(name, inside[: count // 5]) for name, inside in _by_mass(pool, bank)]
+
+
+def best_fits(bank: Bank, binaries: np.ndarray) -> np.ndarray:
+    """Return the fitting factors of binaries, shape (n, 4), in any part of a bank."""
+    enough = bank.settings.min_match
+    return np.max([_in_part(part, binaries, enough) for part in bank.parts], axis=0)
 
 
 def fitting_factors(

@@ -7,11 +7,13 @@ import pytest
 from hybridsearch import search
 from hybridsearch.bank.bank import Bank, bank_path
 from hybridsearch.bank.imported import open_bank
-from hybridsearch.bank.verify import verify_bank
+from hybridsearch.bank.regions import regions
+from hybridsearch.bank.verify import best_fits, verify_bank
 from hybridsearch.errors import InputError
 from hybridsearch.physics.noise_curves import noise_curve
 from hybridsearch.physics.populations import binary_class
 from hybridsearch.physics.waveforms import APPROXIMANT, PARAMETERS, chirp_mass
+from hybridsearch.stages.choice import bank_stages
 
 START = 1_240_000_000
 SECONDS, BAND = 128, (22, 496)  # of the transforms for PyCBC, and in Hz
@@ -112,8 +114,19 @@ def test_the_stored_waveforms_of_broad_are_lals(broad, number):
     np.testing.assert_allclose(*sigmas, rtol=0.01)
 
 
+@pytest.mark.parametrize("name", ["BNS", "NSBH", "light BBH"])
+def test_broad_covers_each_class_and_has_no_hole_among_its_lightest(broad, name):
+    (region,) = (region for region in regions(broad.settings) if region.name == name)
+    rng = np.random.default_rng(17)
+    even, lightest = (best_fits(broad, region.draw(rng, 1000, slope)) for slope in (0, -30))
+    assert np.mean(even >= 0.97) > 0.95
+    assert lightest.min() > 0.75 and np.mean(lightest > 0.9) > 0.98
+
+
 def test_broad_is_small_and_reaches_every_template_and_class(broad):
-    assert bank_path("broad").stat().st_size < 15e6
+    (stage,) = bank_stages("broad")
+    assert stage.model_file.name == "broad.json"
+    assert bank_path("broad").stat().st_size + stage.model_file.stat().st_size < 15e6
     for part in broad.parts:
         assert len(np.unique(part.coarse.neighbours)) == len(part)
     classes = binary_class(*broad.binaries[:, :2].T)
