@@ -244,7 +244,7 @@ def bank(runs):
         volumes = np.array([[by_bank.volumes(*case, rate) for rate in RATES] for case in cases])
         changes = " / ".join(show(each, "+.2%") for each in np.cbrt(volumes[1] / volumes[0]) - 1)
         thresholds = [by_bank.thresholds(noise, 1)[0] for noise in noises]
-        print(f"Glitches {glitches}: the distance changes by {changes}; thresholds {thresholds}")
+        print(f"Glitches {glitches}: the distance changes by {changes}")
     for draw in (signals.eccentric, heavy_and_unequal):
         stats = found(runs.family(draw, BANK), runs.family(draw))
         shares = [signals.share(s > t) for s, t in zip(stats, thresholds, strict=True)]
