@@ -24,7 +24,9 @@ def result(arrays):
 def test_importing_is_instant_and_every_export_exists():
     code = "import hybridsearch, sys; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
-    assert all(callable(getattr(hybridsearch, name)) for name in hybridsearch.__all__)
+    exports = {name: getattr(hybridsearch, name) for name in hybridsearch.__all__}
+    assert set(exports.pop("LIGHT_BINARIES")) == {"bns", "nsbh", "light-bbh"}
+    assert all(map(callable, exports.values()))
 
 
 def test_the_loud_merger_leaves_the_quiet_ones_background(result):
