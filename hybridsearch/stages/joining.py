@@ -9,6 +9,7 @@ from hybridsearch.followup.snapshots import Snapshots
 from hybridsearch.stages.events import Findings
 
 _SAME_SOURCE = 0.15  # s between two stages' times for it
+_LEAST_POWER = 0.6  # of the later stage's SNR², for the earlier's waveform to describe a source
 
 
 def one_per_source(by_stage: Sequence[Findings]) -> Findings:
@@ -16,7 +17,8 @@ def one_per_source(by_stage: Sequence[Findings]) -> Findings:
 
     Where stages give different parameters for one source, the event is the earlier stage's, with
     the greater statistic and both sets of parameters. Any other events that lie close together are
-    left to be clustered, as those of the slides are.
+    left to be clustered, as those of the slides are. So is a burst that outranks a template which
+    misses much of its power, since that template's masses would mislead.
     """
     joined = by_stage[0]
     for later in by_stage[1:]:
@@ -31,17 +33,20 @@ def _joined(earlier: Findings, later: Findings) -> Findings:
     if not count or earlier.parameters.keys() & later.parameters.keys():
         return both
 
-    is_kept = np.ones(len(events), bool)
+    is_kept, power = np.ones(len(events), bool), np.nansum(events.snr**2, axis=1)
     for source in range(count, len(zero_lag)):
         own, others = zero_lag[source], zero_lag[:count]
         is_near = np.abs(events.time[others] - events.time[own]) < _SAME_SOURCE
         if not is_near.any():
             continue
         target = int(np.where(is_near, events.stat[others], -1).argmax())
-        kept, is_kept[own] = others[target], False
+        kept = others[target]
         if events.stat[own] > events.stat[kept]:
+            if power[kept] < _LEAST_POWER * power[own]:
+                continue
             for column in (events.eta0, events.w_xgb, events.slides):
                 column[kept] = column[own]
+        is_kept[own] = False
         for name in later.parameters:
             parameters[name][target] = parameters[name][source]
         if (rows := snapshots[source]) is not None:

@@ -113,6 +113,15 @@ def test_a_source_that_both_stages_find_is_one_event(strain, alone, together):
     assert len(together.reconstruction(row(together, MERGER))) == 2
 
 
+def test_a_template_that_misses_most_of_a_burst_gives_it_no_masses(simulate):
+    strain = add(simulate(64), burst(SineGaussians(frequency=(70, 70), q=(20, 20)), TONE, 25))
+    by_bank = at(hs.search(strain, **RUNNING), TONE)
+    event = at(hs.search(strain, burst=True, **RUNNING), TONE)
+    assert by_bank["network_snr"] < 0.7 * event["network_snr"]
+    assert event["found_by"] == "burst" and np.isnan(event["mass1"])
+    assert event["network_snr"] == pytest.approx(25, rel=0.2)
+
+
 def test_beside_a_bank_a_burst_pays_for_the_trials(alone, together):
     own, beside = at(alone, LOUD_TONE), at(together, LOUD_TONE)
     assert beside["found_by"] == "burst" and np.isnan(beside["mass1"])
