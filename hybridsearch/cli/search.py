@@ -1,4 +1,4 @@
-"""Search the strain of one to three detectors for binary black hole mergers."""
+"""Search the strain of one to three detectors for compact binary mergers, and for bursts."""
 
 import argparse
 import re

@@ -24,6 +24,7 @@ from hybridsearch.pipeline.coverage import Coverage
 from hybridsearch.pipeline.shelf import shelved
 from hybridsearch.stages.events import Events, Findings
 from hybridsearch.stages.interface import ConditionedChunk
+from hybridsearch.stages.joining import is_piece_of_chirp
 from hybridsearch.strain.segments import NamedSegments, contains, duration, union_by_name
 from hybridsearch.tuning import release_memory
 
@@ -172,7 +173,8 @@ class MergedResults:
         Neighbouring chunks overlap a little, so both may have found an event. The caller should
         keep only what is returned, as its snapshots can then leave the memory.
         """
-        zero_lag = self.zero_lag[_loudest_at_each_time(self.zero_lag.events)]
+        rows = _loudest_at_each_time(self.zero_lag.events)
+        zero_lag = self.zero_lag[rows[~is_piece_of_chirp(self.zero_lag)[rows]]]
         return replace(self, zero_lag=replace(zero_lag, snapshots=shelved(zero_lag.snapshots)))
 
 

@@ -149,7 +149,7 @@ def _bank_notes(settings: Mapping[str, Any]) -> list[str]:
     if lightest and min(lightest) >= MAX_STAR_MASS:
         lines.append("Neutron stars were not searched for; --bank broad covers them.")
     for name in settings.get("template_free_stages", ()):
-        lines.append(f"The stage {name} searched without templates, so its events have no masses.")
+        lines.append(f"The stage {name} searched without templates, and gives no masses.")
     for model in settings.get("burst_models", ()):
         lines.append(
             f"The XGBoost model {model} ranks the bursts, which need two detectors."

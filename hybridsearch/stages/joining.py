@@ -6,10 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from hybridsearch.followup.snapshots import Snapshots
+from hybridsearch.physics.waveforms import chirp_mass, chirp_time
 from hybridsearch.stages.events import Findings
 
 _SAME_SOURCE = 0.15  # s between two stages' times for it
 _LEAST_POWER = 0.6  # of the later stage's SNR², for the earlier's waveform to describe a source
+_LOUD_STAT = 8.0  # which noise does not reach
+_OFF_TRACK = 1.25  # the factor by which a piece of a chirp may differ from it in frequency
 
 
 def one_per_source(by_stage: Sequence[Findings]) -> Findings:
@@ -53,3 +56,23 @@ def _joined(earlier: Findings, later: Findings) -> Findings:
             rows = replace(rows, time=np.full(len(rows), events.time[kept]))
             snapshots[target] = Snapshots.concatenate([*filter(None, [snapshots[target]]), rows])
     return both[is_kept]
+
+
+def is_piece_of_chirp(zero_lag: Findings) -> np.ndarray:
+    """Return which zero-lag events are bursts on the track of a louder template's inspiral.
+
+    A loud chirp that lasts for seconds gives a row of them. They would otherwise count as sources.
+    """
+    time, stat, parameters = zero_lag.events.time, zero_lag.events.stat, zero_lag.parameters
+    is_piece = np.zeros(len(time), bool)
+    if not {"mass1", "central_frequency"} <= parameters.keys():
+        return is_piece
+    mchirp = chirp_mass(parameters["mass1"], parameters["mass2"])
+    bursts = np.flatnonzero(np.isnan(mchirp))
+    frequency = parameters["central_frequency"][bursts]
+    for merger in np.flatnonzero(np.isfinite(mchirp) & (stat > _LOUD_STAT)):
+        least = chirp_time(mchirp[merger], frequency * _OFF_TRACK)
+        most = chirp_time(mchirp[merger], frequency / _OFF_TRACK)
+        before = time[merger] - time[bursts]
+        is_piece[bursts] |= (least < before) & (before < most) & (stat[bursts] < stat[merger])
+    return is_piece

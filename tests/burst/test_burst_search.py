@@ -122,6 +122,14 @@ def test_a_template_that_misses_most_of_a_burst_gives_it_no_masses(simulate):
     assert event["network_snr"] == pytest.approx(25, rel=0.2)
 
 
+def test_a_loud_long_chirp_is_one_event(simulate, long_bank):
+    strain = add(simulate(96, (80, 1.4, 1.4, 60)), tone(70, 20))
+    pieces = hs.search(strain, bank=None, burst=True, **RUNNING).events
+    assert np.sum(pieces["stat"] > THRESHOLD) > 3
+    events = hs.search(strain, bank=long_bank, burst=True, **RUNNING).events
+    assert events["time"][events["stat"] > THRESHOLD] - START == pytest.approx([70, 80], abs=0.1)
+
+
 def test_beside_a_bank_a_burst_pays_for_the_trials(alone, together):
     own, beside = at(alone, LOUD_TONE), at(together, LOUD_TONE)
     assert beside["found_by"] == "burst" and np.isnan(beside["mass1"])
