@@ -3,8 +3,8 @@
     HYBRIDSEARCH_DATA=... python benchmarks/speed.py [PART ...]
 
 The data are dataset 3's, stored as the challenge's files are: 100 MB an hour in the temporary
-folder. Commands are charged for everything, their start-up and workers included. The part `peer`
-needs the `benchmark` extra, and `commands` pytest.
+folder. Commands are charged for everything, their start-up and workers included. The parts `peer`
+and `broad` need the `benchmark` extra, and `commands` pytest.
 """
 
 import argparse
@@ -93,6 +93,20 @@ class Benchmark:
             return {name: peer.cpu_per_second * self.seconds / c.cpu for name, c in costs.items()}
 
         run("search", *EVENT, "event.hdf", "--force", "--bank", PEER_BANK)  # prepares it, once
+        summarise([ratios() for _ in self.rounds])
+
+    def broad(self):
+        """The broad bank against pycbc_inspiral with 250,000 templates, and on other inputs."""
+        from peer import SEARCHES, time_peer
+
+        def ratios():
+            ours = self._search("quiet", "--bank", "broad")
+            print(f"    {(peer := apart(time_peer, SEARCHES['bns']))}", flush=True)
+            return {"less CPU": peer.cpu_per_second * self.seconds / ours.cpu}
+
+        run("search", *EVENT, "event.hdf", "--force", "--bank", "broad")  # compiles what it needs
+        self._search("quiet", "--bank", "broad", seconds=128)
+        self._search("glitchy", "--bank", "broad", seconds=self.seconds // 2)
         summarise([ratios() for _ in self.rounds])
 
     def inputs(self):
