@@ -99,9 +99,8 @@ class Benchmark:
         """Dataset 3's sensitive distance at 1, 10 and 100 a month, beside the default bank's."""
         noise, far = self._noise(2 * self.args.duration, 7), np.array([1, 10, 100]) / MONTH
         for bank in ("bbh", self.args.bank):
-            curve = run_campaign(noise, bank_stages(bank), months=4, device="cpu").sensitivity.at(
-                far
-            )
+            campaign = run_campaign(noise, bank_stages(bank), months=4, device="cpu")
+            curve = campaign.sensitivity.at(far)
             print(
                 f"  {bank}: {curve.distance.round()} ± {curve.error.round()} Mpc, "
                 f"above {curve.threshold.round(2)}",

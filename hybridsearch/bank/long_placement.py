@@ -54,25 +54,31 @@ def place_long(
             match, pool, drawn = 1 - looseness * (1 - min_match), templates[:0], 0
             while True:
                 count = max(_FEWEST_PROPOSALS, round(_GROWTH * drawn))
-                if slope is None:
-                    binaries = region.near(
-                        np.tile(templates.binaries, (count // len(templates) + 1, 1)), rng
-                    )
-                else:
-                    binaries = region.draw(rng, count, slope)
-                proposals = basis.expand(_rounded(binaries, region))
+                proposals = basis.expand(_proposals(region, slope, count, templates, rng))
                 is_unmatched = basis.best_match(proposals, templates, match) < match
                 if is_unmatched.sum() <= enough * len(proposals):
                     break
-                pool, drawn = (
-                    pool.concatenate([pool, proposals[is_unmatched]]),
-                    drawn + len(proposals),
-                )
+                pool = pool.concatenate([pool, proposals[is_unmatched]])
+                drawn += len(proposals)
                 chosen, is_left = _cover(_matching_pairs(pool, basis, match), least_gain)
                 templates, pool = templates.concatenate([templates, pool[chosen]]), pool[is_left]
                 _check_size(len(templates))
                 progress.update(len(chosen))
     return basis, templates
+
+
+def _proposals(
+    region: Region,
+    slope: float | None,
+    count: int,
+    templates: LongWaveforms,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Return `count` binaries of a slope, or else neighbours of at least as many templates."""
+    if slope is not None:
+        return _rounded(region.draw(rng, count, slope), region)
+    repeated = np.tile(templates.binaries, (count // len(templates) + 1, 1))
+    return _rounded(region.near(repeated, rng), region)
 
 
 def _rounded(binaries: np.ndarray, region: Region) -> np.ndarray:
